@@ -1,0 +1,10 @@
+workspace(name = "w2b")
+
+load("//tools/bazel:offline_rules.bzl", "offline_rules")
+load("//tools/bazel:python_env.bzl", "python_env")
+
+offline_rules()
+
+python_env(name = "python_env")
+
+register_toolchains("@python_env//:toolchain")

@@ -1,0 +1,25 @@
+"""Human pose from millimetre-wave radar."""
+
+from __future__ import annotations
+
+import importlib
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from w2b_tf.inference.estimator import Estimator
+
+
+def load(path: str | PathLike[str]) -> Estimator:
+    """Loads an export: its newest version, or the version folder given."""
+    from w2b_tf.inference.estimator import Estimator
+
+    return Estimator(Path(path))
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "ops":
+        return importlib.import_module("w2b_tf.ops")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,12 @@
+"""Point-cloud ops on padded points plus lengths. TensorFlow is imported on first use."""
+
+import importlib
+from typing import Any
+
+__all__ = ["chamfer_distance", "farthest_point_sample", "gather", "knn"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(importlib.import_module("w2b_tf.ops.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

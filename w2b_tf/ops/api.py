@@ -1,0 +1,100 @@
+"""The public ops. Each checks its input and picks the native kernel or its portable twin.
+
+Clouds are float32 [batch, points, 3], of which the first `lengths` points count. Padding may hold
+anything. A missing index is -1.
+"""
+
+from types import ModuleType
+from typing import Literal
+
+import tensorflow as tf
+
+from w2b_tf.ops import native, portable
+from w2b_tf.ops.portable import gather
+
+__all__ = ["chamfer_distance", "farthest_point_sample", "gather", "kernels", "knn"]
+
+Backend = Literal["auto", "native", "portable"]
+
+
+def farthest_point_sample(
+    points: tf.Tensor, count: int, lengths: tf.Tensor | None = None, *, backend: Backend = "auto"
+) -> tf.Tensor:
+    """[batch, count] indices, from the point farthest from the centroid on. None repeats."""
+    _require_count("count", count)
+    chosen = kernels(backend)
+    return chosen.farthest_point_sample(*_clouds(chosen, points=(points, lengths)), count)
+
+
+def knn(
+    queries: tf.Tensor,
+    points: tf.Tensor,
+    k: int,
+    lengths: tf.Tensor | None = None,
+    query_lengths: tf.Tensor | None = None,
+    *,
+    backend: Backend = "auto",
+) -> tf.Tensor:
+    """[batch, queries, k] indices into `points`, sorted by (distance, index)."""
+    _require_count("k", k)
+    chosen = kernels(backend)
+    clouds = _clouds(chosen, queries=(queries, query_lengths), points=(points, lengths))
+    return chosen.knn(*clouds, k)
+
+
+def chamfer_distance(
+    a: tf.Tensor,
+    b: tf.Tensor,
+    a_lengths: tf.Tensor | None = None,
+    b_lengths: tf.Tensor | None = None,
+    *,
+    backend: Backend = "auto",
+) -> tf.Tensor:
+    """[batch]: half the sum of the two mean unsquared nearest distances; 0 for an empty side."""
+    chosen = kernels(backend)
+    return chosen.chamfer_distance(*_clouds(chosen, a=(a, a_lengths), b=(b, b_lengths)))
+
+
+def kernels(backend: Backend) -> ModuleType:
+    """`auto` is native where it is built, except inside XLA, which cannot compile custom ops."""
+    if backend == "auto":
+        return native if native.library() and not _inside_xla() else portable
+    if backend == "native" and not native.library():
+        raise RuntimeError(f"The native ops are not available: {native.status()}.")
+    if backend not in ("native", "portable"):
+        raise ValueError(f"backend must be auto, native or portable, not {backend!r}")
+    return native if backend == "native" else portable
+
+
+def _inside_xla() -> bool:
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def _require_count(name: str, count: int) -> None:
+    if count < 0:
+        raise ValueError(f"{name} must not be negative, but is {count}")
+
+
+def _clouds(chosen: ModuleType, **named: tuple[tf.Tensor, tf.Tensor | None]) -> list[tf.Tensor]:
+    tensors: list[tf.Tensor] = []
+    for name, (points, lengths) in named.items():
+        points = tf.cast(points, tf.float32)
+        if not points.shape.is_compatible_with([None, None, 3]):
+            raise ValueError(f"{name} must have shape [batch, points, 3], not {points.shape}")
+        batch, capacity = tf.shape(points)[0], tf.shape(points)[1]
+        lengths = tf.fill([batch], capacity) if lengths is None else tf.cast(lengths, tf.int32)
+        # The native kernels make these checks themselves, and XLA drops assertions.
+        if chosen is portable and not _inside_xla():
+            expected = tf.shape(tensors[0])[:1] if tensors else [batch]
+            for found in ([batch], tf.shape(lengths)):
+                tf.debugging.assert_equal(found, expected, f"{name}: the batch sizes differ")
+            tf.debugging.assert_equal(
+                lengths, tf.clip_by_value(lengths, 0, capacity), f"lengths of {name} out of range"
+            )
+            tf.debugging.assert_equal(
+                tf.reduce_all(tf.math.is_finite(portable.zero_padding(points, lengths))),
+                True,
+                f"{name} must be finite",
+            )
+        tensors += [points, lengths]
+    return tensors
