@@ -1,0 +1,121 @@
+"""What every reader gives: metres and seconds in the sensor frame (+x right, +y ahead, +z up)."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from data_pipeline.errors import InputError
+from data_pipeline.skeletons import Skeleton
+
+XYZ = ("x", "y", "z")
+TI_CHANNELS = (*XYZ, "doppler", "intensity")
+
+Intensity = Literal["linear", "db"]
+Subset = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class Poses:
+    joints: np.ndarray  # [frames, people, joints, 3] float32
+    valid: np.ndarray  # [frames, people, joints] bool
+    skeleton: Skeleton
+
+    def __post_init__(self) -> None:
+        expected = (len(self.skeleton.joints), 3)
+        if self.joints.shape[2:] != expected or self.valid.shape != self.joints.shape[:3]:
+            raise InputError(
+                f"Poses need joints [frames, people, {expected[0]}, 3] and a validity for each, "
+                f"not shapes {self.joints.shape} and {self.valid.shape}."
+            )
+        if not np.isfinite(self.joints).all():
+            raise InputError("Joints must be finite. Set unknown ones to 0 and mark them invalid.")
+
+    @classmethod
+    def of_one_person(cls, joints: np.ndarray, skeleton: Skeleton) -> "Poses":
+        """From [frames, joints, 3], with NaN for a joint that is unknown."""
+        valid = np.isfinite(joints).all(axis=-1)
+        known = np.where(valid[..., None], joints, 0).astype(np.float32)
+        return cls(known[:, None], valid[:, None], skeleton)
+
+
+class Frame(NamedTuple):
+    number: int
+    time_s: float
+    points: np.ndarray  # [points, channels]
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Point clouds over time. Motion capture is a recording with poses, no channels, no points."""
+
+    name: str
+    points: np.ndarray  # [all points, channels] float32, frame after frame
+    lengths: np.ndarray  # [frames]
+    frame_numbers: np.ndarray  # [frames], as the source counts them
+    time_s: np.ndarray  # [frames] float64
+    channels: tuple[str, ...]
+    frame_rate: float
+    intensity: Intensity | None = None
+    poses: Poses | None = None
+    subject: str = ""
+    action: str = ""
+
+    def __post_init__(self) -> None:
+        counts = {len(self.lengths), len(self.frame_numbers), len(self.time_s)}
+        if self.poses is not None:
+            counts.add(len(self.poses.joints))
+        if len(counts) > 1:
+            raise InputError(f"{self.name}: its arrays disagree on the frames: {sorted(counts)}.")
+        if self.channels and self.channels[:3] != XYZ:
+            raise InputError(f"{self.name}: channels must start x, y, z, not {self.channels}.")
+        expected = (int(self.lengths.sum()), len(self.channels))
+        if self.points.shape != expected or (self.lengths < 0).any():
+            raise InputError(f"{self.name}: points must be {expected}, not {self.points.shape}.")
+        if not (np.isfinite(self.points).all() and np.isfinite(self.time_s).all()):
+            raise InputError(f"{self.name}: holds NaN or infinity. Remove those points.")
+        if not 0 < self.frame_rate < np.inf:
+            raise InputError(f"{self.name}: frame rate must be positive, not {self.frame_rate}.")
+
+    @classmethod
+    def of_motion(cls, name: str, poses: Poses, frame_rate: float) -> "Recording":
+        numbers = np.arange(len(poses.joints))
+        no_points = np.zeros((0, 0), np.float32)
+        time_s = numbers / frame_rate
+        return cls(name, no_points, 0 * numbers, numbers, time_s, (), frame_rate, poses=poses)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __iter__(self) -> Iterator[Frame]:
+        ends = np.cumsum(self.lengths)
+        for i, end in enumerate(ends):
+            points = self.points[end - self.lengths[i] : end]
+            yield Frame(int(self.frame_numbers[i]), float(self.time_s[i]), points)
+
+
+class Piece(NamedTuple):
+    """Frames [start, stop) of a recording, by position."""
+
+    recording: str
+    start: int
+    stop: int
+
+
+Split = dict[Subset, list[Piece]]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What `prepare` stores. The first split is the default one."""
+
+    recordings: Iterable[Recording]
+    splits: dict[str, Split] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    simulated: bool = False
+
+
+def frame_starts(numbers: np.ndarray) -> np.ndarray:
+    """The first row of each frame, given each row's frame number."""
+    return np.flatnonzero(np.diff(numbers, prepend=np.nan) != 0)

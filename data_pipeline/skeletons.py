@@ -1,0 +1,87 @@
+"""Skeletons, and maps between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from data_pipeline.errors import InputError
+
+PARTS = ("left_leg", "right_leg", "spine", "left_arm", "right_arm")
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    """Joint 0 is the root. Every other joint is in at least one of the five PARTS."""
+
+    name: str
+    joints: tuple[str, ...]
+    parents: tuple[int, ...]
+    parts: tuple[tuple[int, ...], ...]
+
+    def __post_init__(self) -> None:
+        covered = {joint for part in self.parts for joint in part}
+        if len(self.parts) != len(PARTS) or covered != set(range(1, len(self.joints))):
+            raise ValueError(f"{self.name}: five parts must cover every joint but the root")
+        if len(self.parents) != len(self.joints):
+            raise ValueError(f"{self.name}: every joint needs a parent, -1 for the root")
+
+    @property
+    def bones(self) -> list[tuple[int, int]]:
+        return [(parent, joint) for joint, parent in enumerate(self.parents) if parent >= 0]
+
+
+# fmt: off
+SMPL_22 = Skeleton(
+    name="smpl22",
+    joints=(
+        "pelvis", "left_hip", "right_hip", "spine1", "left_knee", "right_knee", "spine2",
+        "left_ankle", "right_ankle", "spine3", "left_foot", "right_foot", "neck", "left_collar",
+        "right_collar", "head", "left_shoulder", "right_shoulder", "left_elbow", "right_elbow",
+        "left_wrist", "right_wrist",
+    ),
+    parents=(-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19),
+    parts=(
+        (1, 4, 7, 10), (2, 5, 8, 11), (3, 6, 9, 12, 15), (9, 13, 16, 18, 20), (9, 14, 17, 19, 21),
+    ),
+)
+
+MARS_19 = Skeleton(
+    name="mars19",
+    joints=(
+        "spine_base", "spine_mid", "neck", "head", "left_shoulder", "left_elbow", "left_wrist",
+        "right_shoulder", "right_elbow", "right_wrist", "left_hip", "left_knee", "left_ankle",
+        "left_foot", "right_hip", "right_knee", "right_ankle", "right_foot", "spine_shoulder",
+    ),
+    parents=(-1, 0, 18, 2, 18, 4, 5, 18, 7, 8, 0, 10, 11, 12, 0, 14, 15, 16, 1),
+    parts=((10, 11, 12, 13), (14, 15, 16, 17), (1, 18, 2, 3), (18, 4, 5, 6), (18, 7, 8, 9)),
+)
+# fmt: on
+
+# Joints that are not simply the source's joint of the same name, as weighted sums.
+_BLENDS: dict[tuple[str, str], dict[str, dict[str, float]]] = {
+    ("smpl22", "mars19"): {
+        # Kinect's root is level with its hips, and its head joint is higher than SMPL's.
+        "spine_base": {"left_hip": 0.5, "right_hip": 0.5},
+        "spine_mid": {"spine2": 1.0},
+        "spine_shoulder": {"neck": 1.0},
+        "neck": {"neck": 0.5, "head": 0.5},
+        "head": {"head": 1.75, "neck": -0.75},
+    },
+}
+
+
+def map_joints(joints: np.ndarray, source: Skeleton, target: Skeleton) -> np.ndarray:
+    """Takes [..., source joints, 3] to [..., target joints, 3]. Good to a few centimetres."""
+    if source == target:
+        return joints
+    blends = _BLENDS.get((source.name, target.name))
+    if blends is None:
+        raise InputError(
+            f"Poses with the {source.name} skeleton cannot be mapped to {target.name}. "
+            f"Use poses with the {target.name} skeleton."
+        )
+    weights = np.zeros((len(target.joints), len(source.joints)), np.float32)
+    for row, joint in zip(weights, target.joints, strict=True):
+        for name, weight in blends.get(joint, {joint: 1.0}).items():
+            row[source.joints.index(name)] = weight
+    return weights @ joints
