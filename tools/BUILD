@@ -1,0 +1,13 @@
+[
+    py_binary(
+        name = command,
+        srcs = [command + ".py"],
+        legacy_create_init = False,
+        deps = ["//:packages"],
+    )
+    for command in [
+        "evaluate",
+        "export",
+        "train",
+    ]
+]

@@ -1,0 +1,3 @@
+from w2b_tf.cli.main import main
+
+main()

@@ -1,0 +1,20 @@
+"""Write a run as the next version of a SavedModel."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="holds the versions")
+
+
+def run(flags: Namespace) -> None:
+    from w2b_tf.training.run import Run
+
+    trained = Run(flags.run)
+    trained.require_finished("export")
+
+    from w2b_tf.serving.export import export
+
+    print(f"Wrote {export(trained, flags.out)}")

@@ -1,0 +1,52 @@
+"""Turn a capture into a CSV file of poses."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from absl import logging
+
+import data_pipeline
+import w2b_tf
+from data_pipeline.errors import InputError
+from w2b_tf.inference.card import find_version
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("capture", type=Path, metavar="CAPTURE")
+    parser.add_argument("--model", type=Path, required=True, metavar="DIR", help="an export")
+    parser.add_argument("--out", type=Path, required=True, metavar="CSV")
+    parser.add_argument(
+        "--frame_rate", type=float, metavar="HZ", help="replaces the capture's clock"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+
+
+def run(flags: Namespace) -> None:
+    _check_out(flags)
+    version = find_version(flags.model)
+    recording = data_pipeline.read(flags.capture, flags.frame_rate)
+    estimator = w2b_tf.load(version)
+    card = estimator.card
+    if card.simulated:
+        logging.info("%s was trained on simulated data only.", flags.model)
+
+    from w2b_tf.inference.pose_csv import write_poses
+
+    rows = write_poses(flags.out, card.skeleton, estimator.predict(recording))
+    print(f"Wrote {flags.out}: a pose for {rows:,} of {len(recording):,} frames.")
+    if rows < len(recording) and card.crop_box:
+        spans = (
+            f"{a} {low:.1f} to {high:.1f}"
+            for a, low, high in zip("xyz", *card.crop_box, strict=True)
+        )
+        print(f"The others have no points where this model looks: {', '.join(spans)} m.")
+
+
+def _check_out(flags: Namespace) -> None:
+    out = flags.out
+    if not out.exists():
+        return
+    if not out.is_file() or (flags.capture.exists() and out.samefile(flags.capture)):
+        raise InputError(f"{out}: is the capture itself, or not a file. Choose another --out.")
+    if not flags.overwrite:
+        raise InputError(f"{out}: already exists. Choose another --out, or add --overwrite.")

@@ -1,0 +1,53 @@
+"""Train the stages of a run, or go on from its last checkpoint."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--data", type=Path, help="prepared data; without it, data is simulated")
+    add("--split", metavar="NAME", help="by default the data's first")
+    add("--recipe", metavar="NAME", help="small (default), paper, or demo (default with no data)")
+    add(
+        "--stage",
+        metavar="NAME",
+        help="radar_tokenizer, body_tokenizer, translator or localization, with any stage that it "
+        "needs; by default all",
+    )
+    add("--seed", type=int, metavar="N", help="by default 0")
+    add("--run", type=Path, help="by default a folder in runs/; one that exists supplies the rest")
+    repeatable: dict = {"action": "append", "default": []}
+    add("--set", metavar="KEY=VALUE", help="change one setting; repeatable", **repeatable)
+    for flag, what in (("--poses", "poses for the body"), ("--unlabelled", "clouds for the radar")):
+        add(
+            flag, type=Path, metavar="DATA", help=f"more {what} tokenizer; repeatable", **repeatable
+        )
+
+
+def run(flags: Namespace) -> None:
+    from w2b_tf.training.request import make_request
+
+    request = make_request(
+        run=flags.run,
+        data=flags.data,
+        split=flags.split,
+        recipe=flags.recipe,
+        settings=flags.set,
+        seed=flags.seed,
+        stage=flags.stage,
+        poses=flags.poses,
+        unlabelled=flags.unlabelled,
+    )
+
+    from w2b_tf.training.train import tensorboard_command, train
+
+    trained = train(request)
+    print(f"On {'simulated ' if trained.plan.simulated else ''}validation data:")
+    for name in request.stages:
+        figures = trained.result(name).validation
+        parts = [f"{key} {value:.1f}" for key, value in figures.items() if key.endswith("_mm")]
+        if use := [value for key, value in figures.items() if key.startswith("codebook_use/")]:
+            parts.append(f"{min(use):.0%} or more of each codebook used")
+        print(f"  {name}: {', '.join(parts)}")
+    print(f"Run: {trained.folder}\nCurves and pictures: {tensorboard_command(trained)}")

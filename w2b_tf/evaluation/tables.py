@@ -1,0 +1,33 @@
+"""An evaluation as text."""
+
+from typing import Any
+
+_COLUMNS = {
+    "mpjpe_mm": "absolute",
+    "root_mm": "root",
+    "root_aligned_mm": "root-aligned",
+    "pa_mpjpe_mm": "Procrustes",
+}
+
+
+def format_report(report: dict[str, Any], detailed: bool = True) -> str:
+    origin = "simulated " if report["simulated"] else ""
+    lines = [
+        f"Error in mm on {report['frames']:,} {origin}{report['subset']} frames of split "
+        f"{report['split']}; the mean pose's is in brackets.",
+        *_table("", {"overall": report}),
+    ]
+    if detailed:
+        lines += _table("action", report["per_action"]) + _table("joint", report["per_joint"])
+    return "\n".join(lines)
+
+
+def _table(title: str, rows: dict[str, dict[str, Any]]) -> list[str]:
+    if not rows:
+        return []
+    keys = [key for key in _COLUMNS if key in next(iter(rows.values()))]
+    lines = ["", f"{title:<18}" + "".join(f"{_COLUMNS[key]:>16}" for key in keys)]
+    for name, row in rows.items():
+        cells = (f"{row[key]:.1f} ({row['mean_pose'][key]:5.1f})" for key in keys)
+        lines.append(f"{name:<18}" + "".join(f"{cell:>16}" for cell in cells))
+    return lines

@@ -1,0 +1,76 @@
+"""Runs an export on frames as they come. It needs none of the model's code."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from absl import logging
+from google.protobuf.message import DecodeError
+
+from data_pipeline.errors import InputError
+from data_pipeline.records import Frame, Recording
+from data_pipeline.windows import channel_columns, require_intensity
+from w2b_tf.inference.card import Card, find_version
+
+
+class Person(NamedTuple):
+    id: int
+    state: str
+    joints: np.ndarray  # [joints, 3], in metres, in the sensor frame
+
+
+class Estimator:
+    """Follows one person through one stream of frames."""
+
+    def __init__(self, path: Path) -> None:
+        version = find_version(path)
+        self.card = Card.read(version)
+        try:
+            self._saved = tf.saved_model.load(str(version))
+            self._signature = self._saved.signatures["serving_default"]
+        except (OSError, ValueError, LookupError, DecodeError, tf.errors.OpError) as error:
+            raise InputError(
+                f"{version}: a file is missing or cut off. Export it again."
+            ) from error
+        self.reset()
+
+    def reset(self, frame_rate: float | None = None) -> None:
+        """Forgets all frames. The rate, by default the model's own, decides what is a gap."""
+        self._frame_rate = frame_rate or self.card.frame_rate
+        self._clouds: deque[np.ndarray] = deque(maxlen=self.card.window.frames)
+        self._times: deque[float] = deque(maxlen=self.card.window.frames)
+
+    def step(self, points: np.ndarray, time_s: float) -> list[Person]:
+        """Takes the next frame, [points, card.channels], and gives whoever is seen."""
+        cloud = np.array(points, np.float32)
+        if cloud.size and (cloud.ndim != 2 or cloud.shape[1] != len(self.card.channels)):
+            raise InputError(
+                f"A frame needs columns {self.card.channels}, not shape {cloud.shape}."
+            )
+        if self._times and not self.card.window.follows(time_s - self._times[-1], self._frame_rate):
+            self.reset(self._frame_rate)
+        self._clouds.append(cloud.reshape(-1, len(self.card.channels)))
+        self._times.append(time_s)
+        result = self._signature(**self.card.window.stack([self._clouds], [np.array(self._times)]))
+        return (
+            [Person(0, "tracked", result["joints"].numpy()[0])]
+            if result["valid"].numpy()[0]
+            else []
+        )
+
+    def predict(self, recording: Recording) -> Iterator[tuple[Frame, list[Person]]]:
+        """Each frame of a recording, with whoever is seen in it."""
+        columns = channel_columns(recording.name, recording.channels, self.card.channels)
+        require_intensity(recording.name, recording.intensity, self.card.intensity)
+        if not 0.8 < recording.frame_rate / self.card.frame_rate < 1.25:
+            logging.warning(
+                "%s runs at %.3g Hz, and the model was trained at %.3g Hz. Expect larger errors.",
+                recording.name,
+                recording.frame_rate,
+                self.card.frame_rate,
+            )
+        self.reset(recording.frame_rate)
+        return ((frame, self.step(frame.points[:, columns], frame.time_s)) for frame in recording)

@@ -1,0 +1,70 @@
+"""Dense layers and norms with PyTorch's defaults, which the published settings assume."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+# A tensor of whichever backend Keras runs on.
+Tensor = Any
+
+
+def dense(width: int, name: str, **kwargs: Any) -> keras.layers.Dense:
+    start = keras.initializers.VarianceScaling(1 / 3, "fan_in", "uniform")
+    return keras.layers.Dense(width, kernel_initializer=start, name=name, **kwargs)
+
+
+def layer_norm(name: str) -> keras.layers.Layer:
+    return keras.layers.LayerNormalization(epsilon=1e-5, name=name)
+
+
+def rms_norm(name: str) -> keras.layers.Layer:
+    return keras.layers.RMSNormalization(epsilon=1e-6, name=name)
+
+
+def learned_table(layer: keras.Layer, name: str, shape: tuple[int, ...]) -> keras.Variable:
+    start = keras.initializers.TruncatedNormal(stddev=0.02)
+    return layer.add_weight(name=name, shape=shape, initializer=start)
+
+
+class Module(keras.layers.Layer):
+    """A layer made of other layers, each built by its first call.
+
+    It leaves its inputs' precision to them: bfloat16 would round coordinates by centimetres.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+
+    def build(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+@keras.saving.register_keras_serializable(package="w2b_tf")
+class Mlp(Module):
+    """Dense layers with GELU and dropout between them.
+
+    An end that reads or writes coordinates stays float32 under mixed precision.
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        dropout: float = 0.0,
+        reads_metres: bool = False,
+        writes_metres: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        exact = {0} if reads_metres else set()
+        exact |= {len(widths) - 1} if writes_metres else set()
+        self.steps = [
+            dense(width, f"dense_{i}", dtype="float32" if i in exact else None)
+            for i, width in enumerate(widths)
+        ]
+        self.dropout = keras.layers.Dropout(dropout, name="dropout")
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        for step in self.steps[:-1]:
+            x = self.dropout(keras.ops.gelu(step(x), approximate=False), training=training)
+        return self.steps[-1](x)

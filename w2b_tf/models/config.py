@@ -1,0 +1,123 @@
+"""What a model is, apart from its weights. The defaults are the published sizes."""
+
+from typing import Annotated, TypeVar, dataclass_transform
+
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, dataclasses
+
+from data_pipeline.records import XYZ, Intensity
+from data_pipeline.skeletons import Skeleton
+from data_pipeline.windows import Window
+
+T = TypeVar("T")
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Vector = tuple[float, float, float]
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def settings(cls: type[T]) -> type[T]:
+    """A frozen dataclass that checks its values and refuses unknown names."""
+    config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    return dataclasses.dataclass(cls, frozen=True, kw_only=True, config=config)
+
+
+@settings
+class InputConfig:
+    frames: PositiveInt = 4
+    max_gap_periods: Annotated[float, Field(ge=1)] = 5.0
+    channels: tuple[str, ...] = (*XYZ, "intensity")
+    max_points: PositiveInt = 1024
+    patches: PositiveInt = 96
+    patch_points: PositiveInt = 32
+    age: bool = False  # Each point's age as one more channel.
+    log_intensity: bool = False
+    crop_margin_m: NonNegativeFloat | None = None  # Round the space that training people used.
+
+    def __post_init__(self) -> None:
+        if self.channels[:3] != XYZ:
+            raise ValueError("channels must start with x,y,z")
+
+    @property
+    def window(self) -> Window:
+        return Window(self.frames, self.max_gap_periods)
+
+    @property
+    def features(self) -> int:
+        return len(self.channels) + self.age
+
+
+@settings
+class RadarConfig:
+    point_width: PositiveInt = 128
+    width: PositiveInt = 128
+    layers: NonNegativeInt = 2
+    heads: PositiveInt = 4
+    hidden: PositiveInt = 256
+    dropout: Fraction = 0.05
+
+
+@settings
+class BodyConfig:
+    slots: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (5, 5, 4, 5, 5)
+    codes: PositiveInt = 96
+    width: PositiveInt = 256
+    hidden: PositiveInt = 512
+    dropout: Fraction = 0.1
+
+
+@settings
+class TranslatorConfig:
+    width: PositiveInt = 256
+    cross_layers: PositiveInt = 4
+    self_layers: NonNegativeInt = 2
+    heads: PositiveInt = 8
+    head_width: PositiveInt = 64
+    hidden: PositiveInt = 1024
+    dropout: Fraction = 0.1
+
+
+@settings
+class LocalizerConfig:
+    width: PositiveInt = 256
+    queries: PositiveInt = 4
+    heads: PositiveInt = 4
+    hidden: PositiveInt = 512
+    dropout: Fraction = 0.1
+
+
+@settings
+class Architecture:
+    radar: RadarConfig = RadarConfig()
+    body: BodyConfig = BodyConfig()
+    translator: TranslatorConfig = TranslatorConfig()
+    localizer: LocalizerConfig = LocalizerConfig()
+
+    def __post_init__(self) -> None:
+        if self.radar.width % self.radar.heads or self.localizer.width % self.localizer.heads:
+            raise ValueError("the radar and localizer widths must be multiples of their heads")
+
+
+@settings
+class DataFacts:
+    """What the model takes from its training data."""
+
+    skeleton: Skeleton
+    frame_rate: float
+    intensity: Intensity | None
+    origin: Vector  # The mean root. The networks work relative to it.
+    joint_box: tuple[Vector, Vector]  # The lowest and highest corner of all joints.
+    attribute_scales: tuple[float, ...]  # Root mean square of each channel after x, y, z.
+
+
+@settings
+class ModelSpec:
+    input: InputConfig
+    architecture: Architecture
+    data: DataFacts
+
+    @property
+    def crop_box(self) -> tuple[Vector, Vector] | None:
+        margin = self.input.crop_margin_m
+        if margin is None:
+            return None
+        (x0, y0, z0), (x1, y1, z1) = self.data.joint_box
+        return (x0 - margin, y0 - margin, z0 - margin), (x1 + margin, y1 + margin, z1 + margin)

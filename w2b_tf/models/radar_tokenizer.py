@@ -1,0 +1,57 @@
+"""The radar tokenizer, and the decoder that trains it as a masked autoencoder (section 3.2)."""
+
+from typing import Any
+
+from keras import ops
+
+from w2b_tf.layers.attention import Block
+from w2b_tf.layers.dense import Mlp, Module, Tensor, layer_norm, learned_table
+from w2b_tf.models.config import InputConfig, RadarConfig
+
+
+class RadarTokenizer(Module):
+    def __init__(self, config: RadarConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        narrow, width, dropout = config.point_width, config.width, config.dropout
+        self.points = Mlp([narrow, narrow], dropout, reads_metres=True, name="points")
+        self.fusion = Mlp([narrow, width], dropout, name="fusion")
+        self.fusion_norm = layer_norm("fusion_norm")
+        self.position = Mlp([width, width], reads_metres=True, name="position")
+        sizes = (width, config.heads, width // config.heads, config.hidden, dropout)
+        self.blocks = [Block(*sizes, name=f"block_{i}") for i in range(config.layers)]
+
+    def call(self, grouped: dict, training: bool = False) -> Tensor:
+        """[batch, patches, width], zero for absent patches."""
+        return self.contextualise(self.embed(grouped["patches"], training), grouped, training)
+
+    def embed(self, patches: Tensor, training: bool) -> Tensor:
+        """The corrected patch encoder: each point meets its patch's maximum before pooling."""
+        each = ops.gelu(self.points(patches, training=training), approximate=False)
+        whole = ops.repeat(ops.max(each, axis=2, keepdims=True), each.shape[2], axis=2)
+        fused = self.fusion(ops.concatenate([each, whole], axis=-1), training=training)
+        return ops.max(self.fusion_norm(fused), axis=2)
+
+    def contextualise(self, embeddings: Tensor, grouped: dict, training: bool) -> Tensor:
+        tokens = embeddings + self.position(grouped["centres"])
+        for block in self.blocks:
+            tokens = block(tokens, present=grouped["present"], training=training)
+        return ops.where(grouped["present"][..., None], ops.cast(tokens, "float32"), 0.0)
+
+
+class RadarDecoder(Module):
+    """Rebuilds a patch from its token. Only pretraining uses it."""
+
+    def __init__(self, config: RadarConfig, patch: InputConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.patch_shape = (patch.patch_points, patch.features)
+        widths = [config.hidden, config.hidden, patch.patch_points * patch.features]
+        self.mlp = Mlp(widths, writes_metres=True, name="mlp")
+
+    def build(self, tokens_shape: tuple[int, ...]) -> None:
+        self.mask_token = learned_table(self, "mask_token", tokens_shape[-1:])
+
+    def hide(self, embeddings: Tensor, hidden: Tensor) -> Tensor:
+        return ops.where(hidden[..., None], ops.cast(self.mask_token, embeddings.dtype), embeddings)
+
+    def call(self, tokens: Tensor) -> Tensor:
+        return ops.reshape(self.mlp(tokens), (-1, tokens.shape[1], *self.patch_shape))

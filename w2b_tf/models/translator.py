@@ -1,0 +1,42 @@
+"""Radar tokens to body embeddings, through one learned query a slot (section 3.4)."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from w2b_tf.layers.attention import Block
+from w2b_tf.layers.dense import Module, Tensor, dense, learned_table, rms_norm
+from w2b_tf.models.config import BodyConfig, TranslatorConfig
+
+
+class Translator(Module):
+    def __init__(self, config: TranslatorConfig, body: BodyConfig, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.query_shape = (sum(body.slots), config.width)
+        sizes = (config.width, config.heads, config.head_width, config.hidden, config.dropout)
+        self.widen = dense(config.width, "input")
+        self.cross_blocks = [
+            Block(*sizes, lean=True, name=f"cross_{i}") for i in range(config.cross_layers)
+        ]
+        self.self_blocks = [
+            Block(*sizes, lean=True, name=f"self_{i}") for i in range(config.self_layers)
+        ]
+        self.norm = rms_norm("output_norm")
+        self.project = dense(body.width, "output")
+        self.dropout = keras.layers.Dropout(config.dropout, name="dropout")
+
+    def build(self, *_: Any, **__: Any) -> None:
+        self.queries = learned_table(self, "queries", self.query_shape)
+        self.query_positions = learned_table(self, "query_positions", self.query_shape)
+
+    def call(self, tokens: Tensor, present: Tensor, training: bool = False) -> Tensor:
+        source = self.dropout(self.widen(tokens), training=training)
+        x = ops.broadcast_to(
+            self.queries + self.query_positions, (ops.shape(tokens)[0], *self.query_shape)
+        )
+        for block in self.cross_blocks:
+            x = block(x, source, present, training=training)
+        for block in self.self_blocks:
+            x = block(x, training=training)
+        return ops.cast(self.dropout(self.project(self.norm(x)), training=training), "float32")

@@ -1,0 +1,182 @@
+"""The one training loop."""
+
+import math
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from absl import logging
+from tqdm import tqdm
+
+from data_pipeline.errors import InputError
+from w2b_tf.models.weights import named_arrays
+from w2b_tf.training.board import Board
+from w2b_tf.training.checkpoint import Checkpoint, Progress
+from w2b_tf.training.feed import make_feed, showcase
+from w2b_tf.training.hardware import wants_xla
+from w2b_tf.training.recipes import Runtime
+from w2b_tf.training.stage import Measures, Stage
+from w2b_tf.training.steps import Steps
+
+CHECKPOINT = "checkpoint.npz"
+LOG_EVERY = 25
+
+
+class Loop:
+    """Trains a stage from its last checkpoint to its last step."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        folder: Path,
+        seed: int,
+        runtime: Runtime,
+        strategy: tf.distribute.Strategy,
+    ) -> None:
+        self._stage, self._folder, self._seed = stage, folder, seed
+        self._runtime, self._strategy = runtime, strategy
+        for module in stage.model.layers:
+            module.trainable = module in stage.rates
+        with strategy.scope():
+            steps = Steps(stage, strategy, wants_xla(runtime))
+        self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, steps.optimizers.values())
+        self.progress = self._checkpoint.restore()
+
+        budget = runtime.cache_mb * 1e6
+        held_out = stage.examples("validation")
+        validation = make_feed(stage, held_out, False, budget)
+        self._feed = make_feed(
+            stage, stage.examples("train"), True, budget - validation.cached_bytes
+        )
+        self._train_step = steps.training(self._feed.encoded)
+        self._validation_step = steps.validation(validation.encoded)
+        self._validation_batches = strategy.experimental_distribute_dataset(
+            validation.ordered(stage.schedule.batch)
+        )
+        self._showcase = showcase(stage, held_out)
+
+    def run(self, name: str, settings: Mapping[str, Any]) -> Progress:
+        schedule, progress = self._stage.schedule, self.progress
+        total = schedule.total_steps(len(self._feed.examples))
+        period = schedule.validation_period(len(self._feed.examples))
+        if progress.step:
+            logging.info("%s: resuming from step %d of %d.", name, progress.step, total)
+        batches = self._feed.shuffled(schedule.batch, self._seed, range(progress.step, total))
+        bar = tqdm(
+            desc=name,
+            initial=progress.step,
+            total=total,
+            unit="step",
+            smoothing=0.02,
+            mininterval=0.2 if sys.stderr.isatty() else 10,
+        )
+        with closing(Board(self._folder, settings)) as board, bar, _deferred_stop() as stopping:
+            recent: list[dict[str, float]] = []
+            saved_at = logged_at = stepped_at = time.monotonic()
+            for batch in self._strategy.experimental_distribute_dataset(batches):
+                recent.append(self._step(name, batch))
+                bar.update()
+                validating = progress.step % period == 0 or progress.step == total
+                if validating or len(recent) == LOG_EVERY:
+                    figures = {key: float(np.mean([r[key] for r in recent])) for key in recent[0]}
+                    seconds = time.monotonic() - logged_at
+                    figures["examples_per_second"] = len(recent) * schedule.batch / seconds
+                    board.figures("train", figures, progress.step)
+                    if validating:
+                        self._validate(name, board)
+                        best = f"best {self._stage.selected_on} {progress.best_score:.4g}"
+                        bar.set_postfix_str(best, refresh=False)
+                    recent, logged_at = [], time.monotonic()
+
+                progress.seconds += time.monotonic() - stepped_at
+                stepped_at = time.monotonic()
+                due = stepped_at - saved_at >= self._runtime.checkpoint_s
+                if validating or due or stopping.is_set():
+                    self._checkpoint.save(progress)
+                    saved_at = time.monotonic()
+                if stopping.is_set():
+                    raise KeyboardInterrupt
+        return progress
+
+    def _step(self, name: str, batch: Any) -> dict[str, float]:
+        stage, step = self._stage, self.progress.step
+        count = len(self._feed.examples)
+        rates = [stage.schedule.rate_at(step, count, peak) for peak in stage.rates.values()]
+        measures, norm = self._train_step(batch, tf.constant(step), tf.constant(rates))
+        figures = self._figures(_to_numpy(measures))
+        figures |= {"gradient_norm": float(norm), "learning_rate": rates[0]}
+        self._require_finite(name, figures)
+        self.progress.step += 1
+        return figures
+
+    def _validate(self, name: str, board: Board) -> None:
+        stage, progress = self._stage, self.progress
+        batches = [_to_numpy(self._validation_step(batch)) for batch in self._validation_batches]
+        measures = tf.nest.map_structure(
+            lambda *parts: np.sum(parts, axis=0, dtype=float), *batches
+        )
+        figures = self._figures(measures) | stage.summarise(measures.sums)
+        self._require_finite(name, figures)
+        board.figures("validation", figures, progress.step)
+        board.picture(stage.picture(self._showcase), progress.step)
+        if figures[stage.selected_on] < progress.best_score:
+            progress.best_step, progress.best_score = progress.step, figures[stage.selected_on]
+            progress.best_figures = figures
+            progress.best_weights = named_arrays(
+                w for module in stage.rates for w in module.weights
+            )
+
+    def _figures(self, measures: Measures) -> dict[str, float]:
+        losses, metrics = (
+            {
+                name: float(total / weight) if weight else 0.0
+                for name, (total, weight) in means.items()
+            }
+            for means in (measures.losses, measures.metrics)
+        )
+        losses["total"] = sum(
+            self._stage.loss_weights[name] * loss for name, loss in losses.items()
+        )
+        return {f"loss/{name}": loss for name, loss in losses.items()} | metrics
+
+    def _require_finite(self, name: str, figures: dict[str, float]) -> None:
+        for key, value in figures.items():
+            if not math.isfinite(value):
+                path = self._checkpoint.path
+                kept = f"The last good checkpoint is kept: {path}. " if path.exists() else ""
+                raise InputError(
+                    f"{name}: {key} is {'NaN' if math.isnan(value) else 'infinite'} at step "
+                    f"{self.progress.step}, so training stopped. {kept}"
+                    f"Try a lower --set {name}.rate."
+                )
+
+
+def _to_numpy(measures: Measures) -> Measures:
+    return tf.nest.map_structure(lambda tensor: tensor.numpy(), measures)
+
+
+@contextmanager
+def _deferred_stop() -> Iterator[threading.Event]:
+    """Turns Ctrl-C and SIGTERM into a flag, so that a checkpoint never holds half a step."""
+    stopping = threading.Event()
+
+    def note(*_: Any) -> None:
+        if stopping.is_set():
+            raise KeyboardInterrupt
+        stopping.set()
+
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    before = {number: signal.signal(number, note) for number in signals}
+    try:
+        yield stopping
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,86 @@
+"""The named recipes."""
+
+from dataclasses import replace
+
+from data_pipeline.errors import InputError
+from data_pipeline.records import TI_CHANNELS
+from w2b_tf.models.config import (
+    Architecture,
+    BodyConfig,
+    InputConfig,
+    LocalizerConfig,
+    RadarConfig,
+    TranslatorConfig,
+)
+from w2b_tf.training.recipes import (
+    BodyTraining,
+    LocalizationTraining,
+    RadarTraining,
+    Recipe,
+    TranslatorTraining,
+)
+
+# The sizes and schedule that the authors used on M4Human.
+PAPER = Recipe(
+    radar_tokenizer=RadarTraining(
+        epochs=80, batch=512, rate=3e-4, final_rate=None, weight_decay=1e-4
+    ),
+    body_tokenizer=BodyTraining(epochs=30, batch=2048, rate=1e-3, final_rate=1e-5),
+    translator=TranslatorTraining(epochs=25, batch=192, rate_moves_each="epoch"),
+    localization=LocalizationTraining(epochs=25, batch=1024, rate_moves_each="epoch"),
+)
+
+_SHORT: dict = {"rate": 2e-3, "final_rate": 1e-5, "warmup": 0.1, "validations": 8}
+_PAIRED: dict = {
+    **_SHORT,
+    "batch": 64,
+    "joint_loss": "euclidean",
+    "tune_radar": True,
+    "scale": 0.1,
+    "shift_m": 0.1,
+    "point_dropout": 0.3,
+}
+
+# For two cores and single-chip radars, whose frames have tens of points.
+SMALL = Recipe(
+    input=InputConfig(
+        frames=8,
+        channels=TI_CHANNELS,
+        max_points=512,
+        patches=16,
+        patch_points=16,
+        age=True,
+        log_intensity=True,
+        crop_margin_m=0.3,
+    ),
+    model=Architecture(
+        radar=RadarConfig(point_width=32, width=64, layers=2, hidden=128, dropout=0),
+        body=BodyConfig(width=16, hidden=128, dropout=0),
+        translator=TranslatorConfig(
+            width=64, cross_layers=1, self_layers=1, heads=4, head_width=16, hidden=128, dropout=0
+        ),
+        localizer=LocalizerConfig(width=64, hidden=128, dropout=0),
+    ),
+    radar_tokenizer=RadarTraining(steps=600, batch=64, **_SHORT),
+    body_tokenizer=BodyTraining(
+        steps=2000, batch=256, joint_loss="euclidean", joint_dropout=0, scale=0.15, **_SHORT
+    ),
+    translator=TranslatorTraining(steps=1000, **_PAIRED),
+    localization=LocalizationTraining(steps=3000, head_rate=2e-3, joints_weight=1, **_PAIRED),
+)
+
+DEMO = replace(
+    SMALL,
+    radar_tokenizer=replace(SMALL.radar_tokenizer, steps=200, validations=4),
+    body_tokenizer=replace(SMALL.body_tokenizer, steps=800, validations=4),
+    translator=replace(SMALL.translator, steps=600, validations=4),
+    localization=replace(SMALL.localization, steps=900, validations=4),
+)
+
+RECIPES = {"paper": PAPER, "small": SMALL, "demo": DEMO}
+
+
+def recipe_named(name: str) -> Recipe:
+    if name not in RECIPES:
+        raise InputError(f"Unknown --recipe {name!r}. Choose from {', '.join(RECIPES)}.")
+    return RECIPES[name]

@@ -1,0 +1,102 @@
+"""Turns what the user asked for into a full, checked request, before TensorFlow is imported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from data_pipeline.errors import InputError
+from data_pipeline.manifest import Manifest
+from w2b_tf.training.presets import recipe_named
+from w2b_tf.training.recipes import Recipe
+from w2b_tf.training.run import RECORD, STAGES, Run
+
+SIMULATED = "simulated"  # The folder in a run that was given no data.
+
+
+@dataclass(frozen=True)
+class Request:
+    run: Path
+    data: Path
+    simulate: bool  # Whether `data` is still to be simulated.
+    split: str
+    poses: tuple[Path, ...]
+    unlabelled: tuple[Path, ...]
+    recipe_name: str
+    recipe: Recipe
+    seed: int
+    stages: tuple[str, ...]
+
+
+def make_request(
+    run: Path | None = None,
+    data: Path | None = None,
+    split: str | None = None,
+    recipe: str | None = None,
+    settings: Sequence[str] = (),
+    seed: int | None = None,
+    stage: str | None = None,
+    poses: Sequence[Path] = (),
+    unlabelled: Sequence[Path] = (),
+) -> Request:
+    """What is left out comes from `run`, if that exists, and else has its default."""
+    if stage is not None and stage not in STAGES:
+        raise InputError(f"Unknown --stage {stage!r}. Choose from {', '.join(STAGES)}.")
+    if seed is not None and not 0 <= seed < 2**31:
+        raise InputError(f"--seed must lie between 0 and {2**31 - 1}, not {seed}.")
+
+    if run is not None and (run / RECORD).exists():
+        earlier = Run(run)
+        plan, data = earlier.plan, earlier.data_folder(data)
+        if split not in (None, plan.split):
+            raise InputError(
+                f"{run}: this run belongs to split {plan.split!r}. For {split!r}, use a new --run."
+            )
+        split, seed = plan.split, plan.seed if seed is None else seed
+        name, chosen = (recipe, recipe_named(recipe)) if recipe else (plan.recipe_name, plan.recipe)
+        poses = poses or [run / link.path for link in plan.poses]
+        unlabelled = unlabelled or [run / link.path for link in plan.unlabelled]
+    else:
+        split, seed = _choose_split(data, split), seed or 0
+        name = recipe or ("small" if data else "demo")
+        chosen = recipe_named(name)
+        run = run or Path(
+            "runs", f"{data.resolve().name if data else SIMULATED}-{split}-{name}-{seed}"
+        )
+        _check_folder(run, data)
+    for extra in (*poses, *unlabelled):
+        Manifest.read(extra)
+
+    return Request(
+        run=run,
+        data=data or run / SIMULATED,
+        simulate=data is None and not (run / SIMULATED).exists(),
+        split=split,
+        poses=tuple(poses),
+        unlabelled=tuple(unlabelled),
+        recipe_name=name,
+        recipe=chosen.changed(*settings),
+        seed=seed,
+        stages=(*STAGES[stage], stage) if stage else tuple(STAGES),
+    )
+
+
+def _choose_split(data: Path | None, split: str | None) -> str:
+    names = list(Manifest.read(data).splits) if data else ["cross_subject"]
+    if not names:
+        raise InputError(
+            f"{data}: has no splits, so it cannot be --data. Pass it as --poses or --unlabelled."
+        )
+    if split is not None and split not in names:
+        raise InputError(
+            f"Unknown --split {split!r}. {data or 'The simulator'} has {', '.join(names)}."
+        )
+    return split or names[0]
+
+
+def _check_folder(run: Path, data: Path | None) -> None:
+    if (run / RECORD).exists():
+        Run(run).data_folder(data)
+    elif run.exists() and (
+        not run.is_dir() or any(p.name != SIMULATED and p.name[0] != "." for p in run.iterdir())
+    ):
+        raise InputError(f"{run}: already exists, and is not a run. Choose another --run.")

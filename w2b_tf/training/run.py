@@ -1,0 +1,152 @@
+"""A run's folder: `run.json`, and one folder a stage, named after all that shaped it."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from data_pipeline.errors import InputError
+from data_pipeline.files import fingerprint, read_json
+from data_pipeline.manifest import Manifest
+from w2b_tf.models.config import DataFacts, ModelSpec
+from w2b_tf.training.recipes import Recipe
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+RESULT = "stage.json"  # Written last: a stage that has it is finished.
+WEIGHTS = "weights.npz"
+
+# In order, each with the stages whose weights it starts from.
+STAGES: dict[str, tuple[str, ...]] = {
+    "radar_tokenizer": (),
+    "body_tokenizer": (),
+    "translator": ("radar_tokenizer", "body_tokenizer"),
+    "localization": ("radar_tokenizer", "body_tokenizer", "translator"),
+}
+
+
+@dataclass(frozen=True)
+class DataLink:
+    path: str  # Absolute, or relative to the run for data inside it.
+    fingerprint: str
+
+    @classmethod
+    def to(cls, data: Path, run: Path) -> "DataLink":
+        path, home = data.resolve(), run.resolve()
+        kept = path.relative_to(home) if path.is_relative_to(home) else path
+        return cls(str(kept), Manifest.read(data).fingerprint)
+
+
+@dataclass(frozen=True)
+class Plan:
+    data: DataLink
+    simulated: bool
+    split: str
+    poses: tuple[DataLink, ...]
+    unlabelled: tuple[DataLink, ...]
+    recipe_name: str
+    recipe: Recipe
+    seed: int
+    facts: DataFacts
+
+    @property
+    def spec(self) -> ModelSpec:
+        return ModelSpec(input=self.recipe.input, architecture=self.recipe.model, data=self.facts)
+
+    def settings(self) -> dict[str, Any]:
+        extra = {k: [link.path for link in getattr(self, k)] for k in ("poses", "unlabelled")}
+        return {"split": self.split, "seed": self.seed, **extra, **self.recipe.flat()}
+
+    def stage_keys(self) -> dict[str, str]:
+        recipe, model = self.recipe, self.recipe.model
+        inputs: dict[str, list[Any]] = {
+            "radar_tokenizer": [recipe.input, model.radar, self.facts, _prints(self.unlabelled)],
+            "body_tokenizer": [model.body, _prints(self.poses)],
+            "translator": [model.translator],
+            "localization": [model.localizer],
+        }
+        keys: dict[str, str] = {}
+        for name, parents in STAGES.items():
+            own = [
+                TypeAdapter(type(value)).dump_python(value, mode="json", exclude_defaults=True)
+                for value in (getattr(recipe, name), *inputs[name])
+            ]
+            shared = [self.data.fingerprint, self.split, self.seed, [keys[p] for p in parents]]
+            keys[name] = f"{name}-{fingerprint([own, shared])}"
+        return keys
+
+
+def _prints(links: tuple[DataLink, ...]) -> list[str]:
+    return [link.fingerprint for link in links]
+
+
+@dataclass(frozen=True)
+class Record:
+    format_version: int
+    plan: Plan
+    stages: dict[str, str]
+
+
+@dataclass(frozen=True)
+class StageResult:
+    format_version: int
+    steps: int
+    seconds: float
+    best_step: int
+    validation: dict[str, float]
+    settings: dict[str, Any]
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / RECORD).is_file():
+            raise InputError(f"{folder}: not a run (no {RECORD}). Give the --run of `w2b train`.")
+        record = read_json(folder / RECORD, Record, FORMAT_VERSION)
+        self.folder, self.plan, self._stages = folder, record.plan, record.stages
+
+    def stage_folder(self, name: str) -> Path:
+        return self.folder / "stages" / self._stages[name]
+
+    def finished(self, name: str) -> bool:
+        return (self.stage_folder(name) / RESULT).is_file()
+
+    def result(self, name: str) -> StageResult:
+        return read_json(self.stage_folder(name) / RESULT, StageResult, FORMAT_VERSION)
+
+    def require_finished(self, purpose: str) -> None:
+        if missing := [name for name in STAGES if not self.finished(name)]:
+            raise InputError(
+                f"{self.folder}: cannot {purpose} before {', '.join(missing)} is trained. "
+                f"Finish it with `w2b train --run {self.folder}`."
+            )
+
+    def data_folder(self, elsewhere: Path | None = None) -> Path:
+        """The run's own data, which may have moved `elsewhere`."""
+        own = self.folder / self.plan.data.path
+        folder = elsewhere or own
+        if not elsewhere and not own.exists():
+            raise InputError(f"{self.folder}: its data, {own}, is gone. Say where with --data.")
+        if Manifest.read(folder).fingerprint != self.plan.data.fingerprint:
+            raise InputError(
+                f"{self.folder}: this run belongs to other data (first at {own}), not to what is "
+                f"in {folder}. Give that data with --data, or train into a new --run."
+            )
+        return folder
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system releases the lock however the process ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"{folder}: another `w2b train` is using it. Wait, or choose another --run."
+            ) from None
+        yield

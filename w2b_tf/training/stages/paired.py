@@ -1,0 +1,127 @@
+"""Stage 3, on paired data: the translator (equation 6), then with it the localizer (equation 9)."""
+
+import numpy as np
+import tensorflow as tf
+
+from data_pipeline.augment import drop_points, scale_and_shift
+from data_pipeline.batching import Batch
+from data_pipeline.examples import Examples
+from data_pipeline.records import Subset
+from data_pipeline.windows import Arrays
+from w2b_tf.models.grouping import group
+from w2b_tf.models.wave2body import Wave2Body
+from w2b_tf.training.data import TrainingData
+from w2b_tf.training.recipes import LocalizationTraining, TranslatorTraining
+from w2b_tf.training.stage import Mean, Measures, Stage
+from w2b_tf.training.stages.common import (
+    code_choices,
+    codebook_use,
+    joint_loss,
+    millimetres,
+    resampled,
+)
+from w2b_tf.viz.pictures import pose_picture
+
+
+class TranslatorStage(Stage):
+    selected_on = "root_aligned_mm"
+    schedule: TranslatorTraining
+
+    def __init__(
+        self, model: Wave2Body, data: TrainingData, schedule: TranslatorTraining, seed: int
+    ) -> None:
+        self.model, self.data, self.schedule = model, data, schedule
+        self.loss_weights = {"embedding": schedule.embedding_weight, "pose": schedule.pose_weight}
+        self.rates = {model.translator: schedule.rate}
+        if schedule.tune_radar:
+            self.rates[model.radar_tokenizer] = schedule.rate
+
+    def examples(self, subset: Subset) -> Examples:
+        return self.data.windows(self.model.spec.input, subset)
+
+    def repeats(self, examples: Examples) -> bool:
+        augmented = self.schedule.scale or self.schedule.shift_m or self.schedule.point_dropout
+        return not augmented and not resampled(examples, self.model.spec.input)
+
+    def prepare(self, batch: Batch, seed: tf.Tensor, training: bool) -> Batch:
+        move_seed, drop_seed, thinning_seed = tf.unstack(tf.random.split(seed, 3))
+        if training and (self.schedule.scale or self.schedule.shift_m):
+            batch = scale_and_shift(batch, self.schedule.scale, self.schedule.shift_m, move_seed)
+        if training and self.schedule.point_dropout:
+            batch = drop_points(batch, self.schedule.point_dropout, drop_seed)
+        grouped = group(self.model.spec, batch, seed=thinning_seed if training else None)
+        return grouped | {name: batch[name] for name in ("joints", "joint_valid", "weight")}
+
+    def encode_frozen(self, batch: Batch) -> Batch:
+        encoded = {**batch, "targets": self.model.body_tokenizer.encode(_centred(batch["joints"]))}
+        if not self.schedule.tune_radar:
+            encoded["tokens"] = self.model.radar_tokenizer(batch)
+            del encoded["patches"]
+        return encoded
+
+    def measure(self, batch: Batch, training: bool) -> Measures:
+        return self._compare(self._predict(batch, training), batch)
+
+    def _predict(self, batch: Batch, training: bool) -> Batch:
+        if self.schedule.tune_radar:
+            tokens = self.model.radar_tokenizer(batch, training=training)
+        else:
+            tokens = batch["tokens"]
+        return {"tokens": tokens, **self.model.translate(tokens, batch["present"], training)}
+
+    def _compare(self, predicted: Batch, batch: Batch) -> Measures:
+        body, weights = self.model.body_tokenizer, _joint_weights(batch)
+        errors = predicted["pose"] - _centred(batch["joints"])
+        gaps = tf.square(predicted["embeddings"] - batch["targets"])
+        losses = {
+            # The encoder needs a whole pose to give a target.
+            "embedding": Mean.of(gaps, tf.reduce_min(weights, axis=1)),
+            "pose": joint_loss(self.schedule.joint_loss, errors, weights),
+        }
+        choices = code_choices(body.by_part(predicted["ids"]), body.config.codes, batch["weight"])
+        return Measures(losses, {"root_aligned_mm": millimetres(errors, weights)}, choices)
+
+    def summarise(self, sums: Arrays) -> dict[str, float]:
+        return codebook_use(sums)
+
+    def picture(self, batch: Batch) -> np.ndarray:
+        predicted = self._predict(self.encode_frozen(batch), training=False)
+        root = predicted.get("root", batch["joints"][:, 0])
+        xyz = batch["patches"][..., :3] + batch["centres"][:, :, None] + self.model.spec.data.origin
+        clouds = [
+            p[present] for p, present in zip(xyz.numpy(), batch["present"].numpy(), strict=True)
+        ]
+        joints = np.asarray(predicted["pose"] + root[:, None])
+        return pose_picture(self.data.skeleton, joints, np.asarray(batch["joints"]), clouds)
+
+
+class LocalizationStage(TranslatorStage):
+    selected_on = "mpjpe_mm"
+
+    def __init__(
+        self, model: Wave2Body, data: TrainingData, schedule: LocalizationTraining, seed: int
+    ) -> None:
+        super().__init__(model, data, schedule, seed)
+        self.loss_weights |= {"root": schedule.root_weight, "joints": schedule.joints_weight}
+        self.rates[model.localizer] = schedule.head_rate
+
+    def _predict(self, batch: Batch, training: bool) -> Batch:
+        predicted = super()._predict(batch, training)
+        return {**predicted, "root": self.model.locate(predicted["tokens"], batch, training)}
+
+    def _compare(self, predicted: Batch, batch: Batch) -> Measures:
+        measures, weights = super()._compare(predicted, batch), _joint_weights(batch)
+        errors = predicted["pose"] + predicted["root"][:, None] - batch["joints"]
+        measures.losses["root"] = joint_loss(self.schedule.joint_loss, errors[:, 0], weights[:, 0])
+        measures.losses["joints"] = joint_loss(self.schedule.joint_loss, errors, weights)
+        measures.metrics["root_mm"] = millimetres(errors[:, 0], weights[:, 0])
+        measures.metrics["mpjpe_mm"] = millimetres(errors, weights)
+        return measures
+
+
+def _centred(joints: tf.Tensor) -> tf.Tensor:
+    return joints - joints[:, :1]
+
+
+def _joint_weights(batch: Batch) -> tf.Tensor:
+    return tf.cast(batch["joint_valid"], tf.float32) * batch["weight"][:, None]

@@ -1,0 +1,88 @@
+"""One step of training, or of validation, over all replicas."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from data_pipeline.batching import Batch
+from w2b_tf.training.stage import Measures, Stage
+
+
+class Steps:
+    """Create it in the strategy's scope."""
+
+    def __init__(self, stage: Stage, strategy: tf.distribute.Strategy, xla: bool) -> None:
+        self._stage, self._strategy, self._xla = stage, strategy, xla
+        self._replicas = strategy.num_replicas_in_sync
+        self.optimizers = {}
+        for module in stage.rates:
+            optimizer = keras.optimizers.AdamW(
+                weight_decay=stage.schedule.weight_decay, epsilon=1e-8, name=f"{module.name}_adamw"
+            )
+            optimizer.build(module.trainable_weights)
+            self.optimizers[module] = optimizer
+
+    def training(self, encoded: bool) -> Callable[..., tuple[Measures, tf.Tensor]]:
+        """A function of (batch, step, each module's rate) to the measures and gradient norm."""
+        # XLA cannot compile across replicas. With several, it gets the networks alone.
+        alone = self._replicas == 1
+        measure = self._measurer(encoded, training=True, xla=self._xla and not alone)
+
+        def descend(batch: Batch) -> tuple[Measures, tf.Tensor]:
+            return self._descend(measure, batch)
+
+        if self._xla and alone:
+            descend = tf.function(descend, jit_compile=True, autograph=False)
+
+        def train(batch: Batch, step: tf.Tensor, rates: tf.Tensor) -> tuple[Measures, tf.Tensor]:
+            for i, optimizer in enumerate(self.optimizers.values()):
+                optimizer.learning_rate = rates[i]
+            measures, norm = self._sum(self._strategy.run(descend, (batch,)))
+            self._stage.update(measures.sums, step)
+            return measures, norm / self._replicas
+
+        return tf.function(train, autograph=False)
+
+    def validation(self, encoded: bool) -> Callable[[Batch], Measures]:
+        measure = self._measurer(encoded, training=False, xla=self._xla)
+        return tf.function(
+            lambda batch: self._sum(self._strategy.run(measure, (batch,))), autograph=False
+        )
+
+    def _measurer(self, encoded: bool, training: bool, xla: bool) -> Callable[[Batch], Measures]:
+        def measure(batch: Batch) -> Measures:
+            inputs = batch if encoded else self._stage.encode_frozen(batch)
+            return self._stage.measure(inputs, training)
+
+        return tf.function(measure, jit_compile=True, autograph=False) if xla else measure
+
+    def _descend(
+        self, measure: Callable[[Batch], Measures], batch: Batch
+    ) -> tuple[Measures, tf.Tensor]:
+        weights = [[w.value for w in module.trainable_weights] for module in self.optimizers]
+        with tf.GradientTape() as tape:
+            measures = measure(batch)
+            counts = self._all_reduce({name: mean.weight for name, mean in measures.losses.items()})
+            loss = sum(
+                self._stage.loss_weights[name] * tf.math.divide_no_nan(mean.total, counts[name])
+                for name, mean in measures.losses.items()
+            )
+        # Keras would clip each replica's share, so that the result depended on their number.
+        gradients = self._all_reduce(tape.gradient(loss, weights))
+        norm = tf.linalg.global_norm(tf.nest.flatten(gradients))
+        limit = self._stage.schedule.clip_norm
+        scale = limit / tf.maximum(norm, limit) / self._replicas  # Keras sums them once more.
+        for (module, optimizer), part in zip(self.optimizers.items(), gradients, strict=True):
+            optimizer.apply([gradient * scale for gradient in part], module.trainable_weights)
+        return measures, norm
+
+    def _all_reduce(self, values: Any) -> Any:
+        if self._replicas == 1:
+            return values
+        context = tf.distribute.get_replica_context()
+        return context.all_reduce("SUM", tf.nest.map_structure(tf.stop_gradient, values))
+
+    def _sum(self, values: Any) -> Any:
+        return tf.nest.map_structure(lambda v: self._strategy.reduce("SUM", v, axis=None), values)

@@ -1,0 +1,134 @@
+"""Trains the stages that a request asks for and its run still lacks."""
+
+import shlex
+import sys
+import zlib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import tensorflow as tf
+from absl import logging
+
+from data_pipeline.files import remove_drafts, write_arrays, write_json
+from data_pipeline.simulate.dataset import simulate_dataset
+from data_pipeline.store import Store, write_store
+from w2b_tf.models.wave2body import Wave2Body
+from w2b_tf.models.weights import load_weights
+from w2b_tf.ops import native
+from w2b_tf.training import hardware
+from w2b_tf.training import run as runs
+from w2b_tf.training.data import TrainingData
+from w2b_tf.training.loop import CHECKPOINT, Loop
+from w2b_tf.training.request import Request
+from w2b_tf.training.run import DataLink, Plan, Run
+from w2b_tf.training.stage import Stage
+from w2b_tf.training.stages.body import BodyStage
+from w2b_tf.training.stages.paired import LocalizationStage, TranslatorStage
+from w2b_tf.training.stages.radar import RadarStage
+
+STAGE_TYPES: dict[str, Callable[..., Stage]] = {
+    "radar_tokenizer": RadarStage,
+    "body_tokenizer": BodyStage,
+    "translator": TranslatorStage,
+    "localization": LocalizationStage,
+}
+
+
+def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> Run:
+    strategy = strategy or hardware.default_strategy()
+    logging.info(
+        "Using %s, %s, %d replica(s) on %s.",
+        native.status(),
+        hardware.precision(request.recipe.runtime),
+        strategy.num_replicas_in_sync,
+        "GPU" if tf.config.get_visible_devices("GPU") else "CPU",
+    )
+    with runs.locked(request.run):
+        remove_drafts(request.run)
+        if request.simulate:
+            logging.info("No --data was given, so simulating some.")
+            write_store(simulate_dataset(), request.data, "simulated")
+        data = TrainingData(
+            Store(request.data),
+            request.split,
+            [Store(folder) for folder in request.poses],
+            [Store(folder) for folder in request.unlabelled],
+        )
+        run = _record_plan(request, data)
+        logging.info(
+            "Run %s: recipe %s on %s%s, split %s, seed %d.\nWatch it with: %s",
+            run.folder,
+            request.recipe_name,
+            "simulated data in " if run.plan.simulated else "",
+            request.data,
+            request.split,
+            request.seed,
+            tensorboard_command(run),
+        )
+        for name in request.stages:
+            if run.finished(name):
+                logging.info("%s: already trained.", name)
+            else:
+                _train_stage(name, run, data, strategy)
+    return run
+
+
+def load_model(run: Run, stages: Iterable[str] = runs.STAGES) -> Wave2Body:
+    """The run's model, with the chosen weights of these finished stages."""
+    model = Wave2Body(run.plan.spec, run.plan.seed)
+    for name in stages:
+        load_weights(model, run.stage_folder(name) / runs.WEIGHTS)
+    return model
+
+
+def tensorboard_command(run: Run) -> str:
+    beside_python = Path(sys.executable).with_name("tensorboard")
+    program = beside_python if beside_python.exists() else "tensorboard"
+    return shlex.join([str(program), "--logdir", str(run.folder.resolve() / "stages")])
+
+
+def _record_plan(request: Request, data: TrainingData) -> Run:
+    plan = Plan(
+        data=DataLink.to(request.data, request.run),
+        simulated=data.store.manifest.simulated,
+        split=request.split,
+        poses=tuple(DataLink.to(folder, request.run) for folder in request.poses),
+        unlabelled=tuple(DataLink.to(folder, request.run) for folder in request.unlabelled),
+        recipe_name=request.recipe_name,
+        recipe=request.recipe,
+        seed=request.seed,
+        facts=data.facts(request.recipe.input),
+    )
+    if (request.run / runs.RECORD).exists():
+        before, now = Run(request.run).plan.settings(), plan.settings()
+        changes = [f"{k} from {before[k]} to {v}" for k, v in now.items() if before[k] != v]
+        if changes:
+            logging.info(
+                "Changing %s. Stages trained before are kept, and serve again if you change back.",
+                ", ".join(changes),
+            )
+    write_json(request.run / runs.RECORD, runs.Record(runs.FORMAT_VERSION, plan, plan.stage_keys()))
+    return Run(request.run)
+
+
+def _train_stage(name: str, run: Run, data: TrainingData, strategy: tf.distribute.Strategy) -> None:
+    plan, folder = run.plan, run.stage_folder(name)
+    folder.mkdir(parents=True, exist_ok=True)
+    remove_drafts(folder)
+    with strategy.scope(), hardware.precision_scope(hardware.precision(plan.recipe.runtime)):
+        model = load_model(run, runs.STAGES[name])
+    seed = zlib.crc32(f"{plan.seed}/{name}".encode()) >> 1
+    stage = STAGE_TYPES[name](model, data, getattr(plan.recipe, name), seed)
+    done = Loop(stage, folder, seed, plan.recipe.runtime, strategy).run(name, plan.settings())
+
+    write_arrays(folder / runs.WEIGHTS, done.best_weights)
+    result = runs.StageResult(
+        format_version=runs.FORMAT_VERSION,
+        steps=done.step,
+        seconds=round(done.seconds, 1),
+        best_step=done.best_step,
+        validation=done.best_figures,
+        settings=plan.settings(),
+    )
+    write_json(folder / runs.RESULT, result)
+    (folder / CHECKPOINT).unlink()

@@ -1,0 +1,82 @@
+"""Still pictures of points and skeletons, seen from the radar."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from data_pipeline.skeletons import Skeleton
+
+PREDICTED, TRUE, POINTS = "#d95f02", "#8a8a8a", "#1f78b4"
+FRONT, SIDE = (0, 2), (1, 2)
+
+
+def pose_picture(
+    skeleton: Skeleton,
+    predicted: np.ndarray,
+    true: np.ndarray,
+    clouds: Sequence[np.ndarray] | None = None,
+) -> np.ndarray:
+    figure, panels = _row(true[:, 0])
+    for i, axes in enumerate(panels):
+        if clouds is not None:
+            _scatter(axes, clouds[i], POINTS, "radar")
+        axes.add_collection(LineCollection(bones(skeleton, true[i]), color=TRUE, label="true"))
+        lines = bones(skeleton, predicted[i])
+        axes.add_collection(LineCollection(lines, color=PREDICTED, label="predicted"))
+    return _finish(figure, panels)
+
+
+def patch_picture(
+    real: np.ndarray, rebuilt: np.ndarray, present: np.ndarray, hidden: np.ndarray
+) -> np.ndarray:
+    figure, panels = _row(np.median(real, axis=(1, 2)))
+    for i, axes in enumerate(panels):
+        _scatter(axes, real[i][hidden[i]], TRUE, "hidden")
+        _scatter(axes, real[i][present[i] & ~hidden[i]], POINTS, "shown")
+        _scatter(axes, rebuilt[i][hidden[i]], PREDICTED, "rebuilt")
+    return _finish(figure, panels)
+
+
+def bones(
+    skeleton: Skeleton, joints: np.ndarray, view: tuple[int, int] = FRONT
+) -> list[np.ndarray]:
+    return list(joints[np.array(skeleton.bones)][..., view])
+
+
+def frame_axes(axes: Axes, centre: np.ndarray, view: tuple[int, int], reach: float = 1.2) -> None:
+    across, up = centre[list(view)]
+    axes.set(xlim=(across - reach, across + reach), ylim=(up - 1.2, up + 1.2), aspect="equal")
+    axes.set(xlabel=f"{'xyz'[view[0]]} (m)")
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def pixels(figure: Figure) -> np.ndarray:
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+
+
+def _row(centres: np.ndarray) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(2.8 * len(centres), 3.3), dpi=80)
+    figure.subplots_adjust(left=0.07, right=0.99, top=0.9, bottom=0.14, wspace=0.25)
+    panels = list(figure.subplots(1, len(centres), squeeze=False)[0])
+    for axes, centre in zip(panels, centres, strict=True):
+        frame_axes(axes, centre, FRONT)
+    panels[0].set(ylabel="z (m)")
+    return figure, panels
+
+
+def _scatter(axes: Axes, points: np.ndarray, colour: str, label: str) -> None:
+    flat = points.reshape(-1, 3)
+    axes.scatter(flat[:, 0], flat[:, 2], s=6, color=colour, linewidths=0, label=label)
+
+
+def _finish(figure: Figure, panels: list[Axes]) -> np.ndarray:
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="upper center", ncols=3, frameon=False
+    )
+    return pixels(figure)
