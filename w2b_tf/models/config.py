@@ -1,6 +1,6 @@
 """What a model is, apart from its weights. The defaults are the published sizes."""
 
-from typing import Annotated, TypeVar, dataclass_transform
+from typing import Annotated, TypeVar, cast, dataclass_transform
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, dataclasses
 
@@ -17,7 +17,7 @@ Vector = tuple[float, float, float]
 def settings(cls: type[T]) -> type[T]:
     """A frozen dataclass that checks its values and refuses unknown names."""
     config = ConfigDict(extra="forbid", allow_inf_nan=False)
-    return dataclasses.dataclass(cls, frozen=True, kw_only=True, config=config)
+    return cast(type[T], dataclasses.dataclass(cls, frozen=True, kw_only=True, config=config))
 
 
 @settings

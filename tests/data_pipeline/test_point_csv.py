@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+import data_pipeline
+from data_pipeline.errors import InputError
+
+HEADER = "Frame #,# Obj,X,Y,Z,Doppler,Intensity,Abs Time\n"
+ROWS = [
+    "748,2,0.5,1.25,-0.25,0.356,7,1.6173e+09\n",
+    "748,2,0,2,0.125,-0.356,9,1.6173e+09\n",
+    "750,1,-1,3,0,0,12,1.6173e+09\n",
+]
+CLEAN = HEADER + "".join(ROWS)
+POINTS = [[0.5, 1.25, -0.25, 0.356, 7], [0, 2, 0.125, -0.356, 9], [-1, 3, 0, 0, 12]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, encoding="utf-8", **options):
+        (tmp_path / "capture.csv").write_bytes(text.encode(encoding))
+        return data_pipeline.read(tmp_path / "capture.csv", **options)
+
+    return read_text
+
+
+def timed(times, numbers=None):
+    numbers = numbers or range(len(times))
+    return HEADER + "".join(f"{n},1,0,2,0,0,5,{t}\n" for n, t in zip(numbers, times, strict=True))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
+        CLEAN.upper().rstrip(),
+        "Living room, take 2\n\n" + CLEAN + "\n,,,,,,,\n",
+        HEADER + ROWS[0] + ROWS[1] + HEADER + ROWS[2],
+        "".join(",".join(reversed(line.split(","))) + "\n" for line in CLEAN.splitlines()),
+        CLEAN.replace("X,", "x [cm],").replace("2,0.5,", "2,50,").replace("1,-1,", "1,-100,"),
+    ],
+)
+def test_files_as_people_save_them_give_the_same_frames(read, text):
+    recording = read(text)
+    np.testing.assert_allclose(recording.points, POINTS)
+    assert recording.frame_numbers.tolist() == [748, 750]
+    assert recording.lengths.tolist() == [2, 1]
+    assert recording.time_s.tolist() == [0, 0.2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no header row"),
+        ("".join(ROWS), "no header row"),
+        (CLEAN.replace("Z,", "Height,"), "names Z"),
+        (HEADER, "no rows"),
+        (CLEAN[:-20], "line 4.*cut off"),
+        (CLEAN.replace("1.25", "far"), "line 2: Y is 'far'"),
+        (CLEAN.replace("1.25", ""), "line 2: Y is ''"),
+        (CLEAN.replace("1.25", "1,25"), "line 2: has 9 fields"),
+        (CLEAN.replace("0.125", "nan"), "line 3: Z is nan"),
+        (CLEAN.replace("750", "750.5"), "line 4: Frame # is 750.5"),
+        (CLEAN.replace("X,", "X [ft],"), "'ft'"),
+        (CLEAN.replace("# Obj", "X"), "2 columns named X"),
+        (HEADER + "1,1,100,2000,300,0,5,0\n", "not in metres"),
+        (timed([0, 0, 0], [3, 2, 1]), "not in frame order"),
+        (timed([5, 5, 6, 6]), "--frame_rate"),
+        (timed([1000, 1100, 1200]), "--frame_rate"),
+        ("frame,x,y,z\n1,0,2,0\n", "--frame_rate"),
+    ],
+)
+def test_faults_are_named(read, text, message):
+    with pytest.raises(InputError, match=f"capture.csv.*{message}"):
+        read(text)
+
+
+def test_other_encodings_are_refused(read):
+    with pytest.raises(InputError, match="UTF-8"):
+        read(CLEAN, "utf-16")
+
+
+def test_a_running_clock_sets_the_rate_unless_one_is_given(read):
+    text = timed([100.0, 100.05, 100.15], [1, 2, 4])
+    assert read(text).frame_rate == pytest.approx(20)
+    np.testing.assert_allclose(read(text).time_s, [0, 0.05, 0.15])
+    np.testing.assert_allclose(read(text, frame_rate=5).time_s, [0, 0.2, 0.6])
+
+
+def test_a_restarted_counter_is_a_pause(read):
+    recording = read(timed([0] * 20, [*range(100, 110), *range(10)]))
+    np.testing.assert_allclose(np.diff(recording.time_s), [0.1] * 9 + [10] + [0.1] * 9)
+
+
+def test_a_last_frame_cut_between_lines_is_reported(read, caplog):
+    assert len(read(CLEAN.replace("750,1", "750,3"))) == 2
+    assert "1 of 3 points" in caplog.text
+
+
+def test_the_real_capture_matches_numpy(mars_capture):
+    recording = data_pipeline.read(mars_capture)
+    rows = np.loadtxt(mars_capture, delimiter=",", skiprows=1)
+    np.testing.assert_array_equal(recording.points, rows[:, 2:7].astype("f"))
+    np.testing.assert_array_equal(np.repeat(recording.lengths, recording.lengths), rows[:, 1])
+    assert (len(recording), recording.frame_rate) == (1526, 10)

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from data_pipeline.errors import InputError
+from data_pipeline.mocap import joints22
+from data_pipeline.simulate.dataset import simulate_dataset, simulate_recording
+from data_pipeline.simulate.motion import ACTIONS
+from data_pipeline.simulate.radar import observe
+from data_pipeline.skeletons import MARS_19, SMPL_22, map_joints
+
+
+def bone_lengths(joints, skeleton):
+    parents, children = np.transpose(skeleton.bones)
+    return np.linalg.norm(joints[:, children] - joints[:, parents], axis=-1)
+
+
+def test_limbs_keep_their_side_when_mapped():
+    mapped = map_joints(np.arange(22.0)[:, None] * np.ones(3), SMPL_22, MARS_19)[:, 0]
+    assert mapped[4:18].tolist() == [16, 18, 20, 17, 19, 21, 1, 4, 7, 10, 2, 5, 8, 11]
+    with pytest.raises(InputError, match="cannot be mapped"):
+        map_joints(np.zeros((19, 3)), MARS_19, SMPL_22)
+
+
+def test_mapped_motion_capture_has_bones_like_kinect(real_data, real_mars):
+    clips = list(joints22.read(real_data / "cmu/joints22").recordings)
+    assert (len(clips), sum(map(len, clips))) == (58, 20621)
+    mapped = map_joints(np.concatenate([c.poses.joints[:, 0] for c in clips]), SMPL_22, MARS_19)
+    kinect = np.concatenate([r.poses.joints[:, 0] for r in real_mars.recordings])
+    ours, theirs = (np.median(bone_lengths(j, MARS_19), axis=0) for j in (mapped, kinect))
+    np.testing.assert_allclose(ours, theirs, atol=0.13)
+
+
+@pytest.mark.parametrize(
+    ("joints", "message"),
+    [
+        (np.zeros((4, 17, 3)), "22"),
+        (np.arange(66.0).reshape(1, 22, 3) * 20, "metres"),
+        (np.array([{}]), "pickle"),
+    ],
+)
+def test_unusable_clips_are_named(tmp_path, joints, message):
+    np.savez(tmp_path / "walk_joints22.npz", joints=joints)
+    with pytest.raises(InputError, match=f"walk_joints22.npz.*{message}"):
+        list(joints22.read(tmp_path).recordings)
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_simulated_people_are_rigid_grounded_and_seen(action):
+    recording = simulate_recording(0, action, 40)
+    joints = recording.poses.joints[:, 0]
+    assert np.ptp(bone_lengths(joints, SMPL_22), axis=0).max() < 1e-5
+    np.testing.assert_allclose(joints[..., 2].min(axis=1), -0.95, atol=1e-5)
+    nearest = np.concatenate(
+        [
+            np.linalg.norm(frame.points[:, None, :3] - pose, axis=-1).min(axis=1)
+            for frame, pose in zip(recording, joints, strict=True)
+        ]
+    )
+    assert 0.02 < np.mean(nearest > 0.5) < 0.3  # Clutter.
+    assert np.median(nearest) < 0.2
+
+
+def test_simulated_doppler_is_the_speed_away_from_the_radar():
+    pose = simulate_recording(0, "left_arm", 2).poses.joints[0, 0]
+    joints = pose + np.arange(10)[:, None, None] * [0, 0.107, 0]
+    points = np.concatenate(observe(joints, SMPL_22, 10, np.random.default_rng(0)))
+    assert np.median(points[:, 3]) == pytest.approx(1.07, abs=0.01)
+
+
+def test_simulated_subsets_share_no_person():
+    split = simulate_dataset(people=8, frames=2).splits["cross_subject"]
+    people = [{piece.recording.split("/")[0] for piece in pieces} for pieces in split.values()]
+    assert [len(group) for group in people] == [6, 1, 1]
+    assert len(set.union(*people)) == 8

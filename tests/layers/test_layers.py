@@ -1,0 +1,51 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.spatial.distance import cdist
+
+from w2b_tf.layers.attention import Attention
+from w2b_tf.layers.codebook import Codebook
+
+
+def test_attention_matches_keras():
+    rng = np.random.default_rng(0)
+    x, source = rng.normal(size=(2, 3, 8)).astype("f"), rng.normal(size=(2, 5, 8)).astype("f")
+    present = np.array([[1, 1, 0, 1, 0], [1, 1, 1, 1, 1]], bool)
+    ours, theirs = Attention(8, 2, 6, True, 0.0), keras.layers.MultiHeadAttention(2, 6)
+    ours(x, source)
+    theirs(x, source)
+    for own, other in zip(ours.weights, theirs.weights, strict=True):
+        own.assign(rng.normal(size=own.shape) / 2)
+        other.assign(own.numpy().reshape(other.shape))
+    expected = theirs(x, source, attention_mask=np.repeat(present[:, None], 3, axis=1))
+    np.testing.assert_allclose(ours(x, source, present), expected, atol=1e-5)
+
+
+def test_codebook_picks_the_nearest_and_passes_gradients_straight_through():
+    embeddings = tf.constant(np.random.default_rng(0).normal(0, 0.05, (20, 3, 4)), "float32")
+    codebook = Codebook(7)
+    with tf.GradientTape() as tape:
+        tape.watch(embeddings)
+        codes, ids = codebook(embeddings)
+        total = tf.reduce_sum(3 * codes)
+    nearest = cdist(np.reshape(embeddings, (-1, 4)), codebook.codes.numpy()).argmin(axis=1)
+    np.testing.assert_array_equal(np.ravel(ids), nearest)
+    np.testing.assert_array_equal(np.reshape(codes, (-1, 4)), codebook.codes.numpy()[nearest])
+    np.testing.assert_array_equal(tape.gradient(total, embeddings), 3)
+
+
+def update(codebook, values):
+    embeddings = tf.reshape(tf.constant(values, "float32"), [-1, 1, 1])
+    _, ids = codebook(embeddings)
+    statistics = codebook.statistics(embeddings, ids, tf.range(len(values)), len(values))
+    codebook.update(statistics, decay=0.5, noise=0.0)
+    return codebook.codes.numpy()[:, 0].tolist()
+
+
+def test_codes_start_from_data_follow_moving_averages_and_revive():
+    codebook = Codebook(3)
+    assert update(codebook, [0, 10, 100, 7]) == [0, 10, 100]
+    # Code 0 gets 1, 2 and 3, and code 1 gets 12. Code 2 gets none, dies, and takes row 2.
+    assert update(codebook, [1, 12, 2, 3]) == pytest.approx([(0 + 6) / (1 + 3), (10 + 12) / 2, 2])
+    assert codebook.counts.numpy().tolist() == [2, 1, 1]
