@@ -11,11 +11,20 @@ cc_binary(
     deps = ["//cc_ops:tensorflow_ops"],
 )
 
+cc_binary(
+    name = "w2b_tf/ops/_numpy_kernels.so",
+    linkshared = True,
+    deps = ["//cc_ops:numpy_binding"],
+)
+
 py_library(
     name = "packages",
     srcs = glob([
         "data_pipeline/**/*.py",
         "w2b_tf/**/*.py",
     ]),
-    data = [OPS_LIBRARY],
+    data = [
+        OPS_LIBRARY,
+        "w2b_tf/ops/_numpy_kernels.so",
+    ],
 )

@@ -2,6 +2,12 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
+# GPU=1 holds for later commands too, until GPU=0.
+GPU ?= $(if $(wildcard .venv/installed-gpu1),1,0)
+CUDA := $(filter 1,$(GPU))
+CUDA_WHEELS := 'tensorflow[and-cuda]'
+INSTALLED := .venv/installed-gpu$(GPU)
+
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 NATIVE := setup.py cc_ops/sources.bzl $(wildcard cc_ops/*/*.cc cc_ops/*/*.h)
 
@@ -11,24 +17,27 @@ demo: setup
 	$(BIN)/w2b demo
 
 test: setup lint
-	@if command -v bazel >/dev/null; then bazel test //...; \
+	@if command -v bazel >/dev/null; then tools/bazel/test.sh; \
 	else echo "The Bazel tests were not run: no bazel, micromamba or conda on PATH."; fi
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
-lint: .venv/installed
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-setup: .venv/installed
+setup: $(INSTALLED)
 	@tools/bazel/install.sh
 
 # TensorFlow goes in first, so that the ops build against it and it is downloaded only once.
-.venv/installed: pyproject.toml constraints.txt $(NATIVE)
+$(INSTALLED): pyproject.toml constraints.txt $(NATIVE)
+	@$(if $(CUDA),command -v nvcc >/dev/null || { echo "GPU=1 needs nvcc on PATH."; exit 1; })
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(PIP) setuptools tensorflow
-	$(PIP) --no-build-isolation --editable '.[dev]'
+	$(PIP) pybind11 setuptools tensorflow
+	W2B_CUDA=$(GPU) $(PIP) --no-build-isolation --editable '.[dev]' $(if $(CUDA),$(CUDA_WHEELS))
+	echo '$(if $(CUDA),build --config=cuda)' > .venv/bazelrc
+	rm -f .venv/installed-*
 	touch $@
 
 # Pins the newest releases that pyproject.toml allows.

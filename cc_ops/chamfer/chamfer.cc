@@ -34,9 +34,7 @@ float Chamfer(Cloud a, Cloud b, int32_t* nearest_in_b, int32_t* nearest_in_a, Is
     std::fill_n(nearest_in_a, b.size, kMissing);
     return 0;
   }
-  const auto mean_nearest = W2B_DISPATCH(isa, MeanNearest);
-  const double sum = mean_nearest(a, b, nearest_in_b) + mean_nearest(b, a, nearest_in_a);
-  return static_cast<float>(0.5 * sum);
+  return static_cast<float>(0.5 * W2B_DISPATCH(isa, SumOfMeans)(a, b, nearest_in_b, nearest_in_a));
 }
 
 bool AddChamferGradient(Cloud a, Cloud b, const int32_t* nearest_in_b, const int32_t* nearest_in_a,

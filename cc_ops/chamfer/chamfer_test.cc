@@ -60,5 +60,9 @@ int main() {
       }
     }
   }
+  for (int grid : {1, 3, 30, 1000}) {  // Large enough for every instruction set to sweep.
+    ExpectReference(GridPoints(2100, grid, random), GridPoints(2333, grid, random));
+    ExpectReference(GridPoints(2100, grid, random), GridPoints(2050, 200, random));
+  }
   ExpectGradientWorkedOnPaper();
 }

@@ -18,18 +18,21 @@ struct Cloud {
   int size;
 };
 
-// A [batch, capacity, 3] array. Only the first lengths[i] rows of cloud i are ever read.
+// A [batch, capacity, width] array. Only the first lengths[i] rows of cloud i are ever read.
 struct Clouds {
-  const float* xyz;
+  const char* name;  // For messages.
+  const float* values;
   const int32_t* lengths;
   int64_t batch;
   int64_t capacity;
+  int64_t width = 3;
 
-  Cloud operator[](int64_t i) const { return {xyz + i * capacity * 3, lengths[i]}; }
+  const float* rows(int64_t i) const { return values + i * capacity * width; }
+  Cloud operator[](int64_t i) const { return {rows(i), lengths[i]}; }  // Needs a width of 3.
 };
 
-// Says why no kernel may be given these clouds, or returns "" where they are sound.
-std::string FindFault(const Clouds& clouds, const std::string& name);
+// Says why no kernel may be given cloud i, or returns "" where it is sound.
+std::string FindFault(const Clouds& clouds, int64_t i);
 
 }  // namespace w2b
 

@@ -1,17 +1,17 @@
-// Registers the kernels with TensorFlow: shapes, input checks and threading. It is one file because
-// TensorFlow's headers take far longer to compile than the code does.
-#include <algorithm>
-#include <atomic>
-#include <functional>
+// Registers the kernels with TensorFlow. It is one file because TensorFlow's headers take far longer
+// to compile than the code does.
 #include <string>
 
-#include "cc_ops/chamfer/chamfer.h"
-#include "cc_ops/fps/fps.h"
-#include "cc_ops/knn/knn.h"
+#include "cc_ops/batch/batch.h"
+#include "cc_ops/cuda/kernels.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/framework/shape_inference.h"
 #include "tensorflow/core/util/work_sharder.h"
+
+#if W2B_CUDA
+#include "xla/stream_executor/stream.h"
+#endif
 
 namespace w2b {
 namespace {
@@ -22,59 +22,19 @@ using tf::shape_inference::InferenceContext;
 using tf::shape_inference::ShapeHandle;
 
 // Every op takes its clouds as pairs of inputs: [batch, points, 3], then [batch] lengths.
-absl::Status InferClouds(InferenceContext* c, int clouds, DimensionHandle* batch) {
+absl::Status InferClouds(InferenceContext* c, int clouds, DimensionHandle* batch,
+                         bool any_width = false) {
   *batch = c->UnknownDim();
   for (int input = 0; input < 2 * clouds; input += 2) {
     ShapeHandle points, lengths;
     DimensionHandle axes;
     TF_RETURN_IF_ERROR(c->WithRank(c->input(input), 3, &points));
-    TF_RETURN_IF_ERROR(c->WithValue(c->Dim(points, 2), 3, &axes));
+    if (!any_width) TF_RETURN_IF_ERROR(c->WithValue(c->Dim(points, 2), 3, &axes));
     TF_RETURN_IF_ERROR(c->WithRank(c->input(input + 1), 1, &lengths));
     TF_RETURN_IF_ERROR(c->Merge(*batch, c->Dim(points, 0), batch));
     TF_RETURN_IF_ERROR(c->Merge(*batch, c->Dim(lengths, 0), batch));
   }
   return absl::OkStatus();
-}
-
-absl::Status ReadClouds(tf::OpKernelContext* context, int input, const std::string& name,
-                        Clouds* clouds) {
-  const tf::Tensor& points = context->input(input);
-  const tf::Tensor& lengths = context->input(input + 1);
-  if (points.dims() != 3 || points.dim_size(2) != 3) {
-    return absl::InvalidArgumentError(name + " must have shape [batch, points, 3], not " +
-                                      points.shape().DebugString());
-  }
-  const int64_t batch = context->input(0).dim_size(0);
-  if (points.dim_size(0) != batch || lengths.dims() != 1 || lengths.dim_size(0) != batch) {
-    return absl::InvalidArgumentError(name + " and its lengths must have a batch of " +
-                                      std::to_string(batch) + ", not shapes " +
-                                      points.shape().DebugString() + " and " +
-                                      lengths.shape().DebugString());
-  }
-  *clouds = {points.flat<float>().data(), lengths.flat<int32_t>().data(), batch,
-             points.dim_size(1)};
-  const std::string fault = FindFault(*clouds, name);
-  return fault.empty() ? absl::OkStatus() : absl::InvalidArgumentError(fault);
-}
-
-template <typename T>
-absl::Status Allocate(tf::OpKernelContext* context, int output,
-                      std::initializer_list<int64_t> sizes, T** data) {
-  tf::TensorShape shape;
-  TF_RETURN_IF_ERROR(tf::TensorShape::BuildTensorShape(sizes, &shape));
-  tf::Tensor* tensor;
-  TF_RETURN_IF_ERROR(context->allocate_output(output, shape, &tensor));
-  *data = tensor->flat<T>().data();
-  return absl::OkStatus();
-}
-
-// `pairs` is the number of distances a cloud needs: about one cycle each.
-void ForEachCloud(tf::OpKernelContext* context, int64_t batch, int64_t pairs,
-                  const std::function<void(int64_t)>& work) {
-  const auto* pool = context->device()->tensorflow_cpu_worker_threads();
-  tf::Shard(pool->num_threads, pool->workers, batch, pairs, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) work(i);
-  });
 }
 
 REGISTER_OP("W2b>FarthestPointSample")
@@ -90,26 +50,6 @@ REGISTER_OP("W2b>FarthestPointSample")
       c->set_output(0, c->Matrix(batch, count));
       return absl::OkStatus();
     });
-
-class FarthestPointSampleOp : public tf::OpKernel {
- public:
-  explicit FarthestPointSampleOp(tf::OpKernelConstruction* context) : OpKernel(context) {
-    OP_REQUIRES_OK(context, context->GetAttr("count", &count_));
-  }
-
-  void Compute(tf::OpKernelContext* context) override {
-    Clouds points;
-    int32_t* indices;
-    OP_REQUIRES_OK(context, ReadClouds(context, 0, "points", &points));
-    OP_REQUIRES_OK(context, Allocate(context, 0, {points.batch, count_}, &indices));
-    ForEachCloud(context, points.batch, points.capacity * count_, [&](int64_t i) {
-      FarthestPointSample(points[i], count_, indices + i * count_);
-    });
-  }
-
- private:
-  int count_;
-};
 
 REGISTER_OP("W2b>Knn")
     .Input("queries: float")
@@ -127,29 +67,23 @@ REGISTER_OP("W2b>Knn")
       return absl::OkStatus();
     });
 
-class KnnOp : public tf::OpKernel {
- public:
-  explicit KnnOp(tf::OpKernelConstruction* context) : OpKernel(context) {
-    OP_REQUIRES_OK(context, context->GetAttr("k", &k_));
-  }
-
-  void Compute(tf::OpKernelContext* context) override {
-    Clouds queries, points;
-    int32_t* indices;
-    OP_REQUIRES_OK(context, ReadClouds(context, 0, "queries", &queries));
-    OP_REQUIRES_OK(context, ReadClouds(context, 2, "points", &points));
-    OP_REQUIRES_OK(context, Allocate(context, 0, {queries.batch, queries.capacity, k_}, &indices));
-    const int64_t stride = queries.capacity * k_;
-    ForEachCloud(context, points.batch, queries.capacity * points.capacity, [&](int64_t i) {
-      int32_t* rows = indices + i * stride;
-      Knn(queries[i], points[i], k_, rows);
-      std::fill(rows + int64_t{queries[i].size} * k_, rows + stride, kMissing);
+REGISTER_OP("W2b>Group")
+    .Input("points: float")
+    .Input("lengths: int32")
+    .Attr("count: int >= 0")
+    .Attr("k: int >= 0")
+    .Output("patches: float")
+    .Output("centres: float")
+    .SetShapeFn([](InferenceContext* c) {
+      DimensionHandle batch;
+      int count, k;
+      TF_RETURN_IF_ERROR(InferClouds(c, 1, &batch, /*any_width=*/true));
+      TF_RETURN_IF_ERROR(c->GetAttr("count", &count));
+      TF_RETURN_IF_ERROR(c->GetAttr("k", &k));
+      c->set_output(0, c->MakeShape({batch, count, k, c->Dim(c->input(0), 2)}));
+      c->set_output(1, c->MakeShape({batch, count, 3}));
+      return absl::OkStatus();
     });
-  }
-
- private:
-  int k_;
-};
 
 REGISTER_OP("W2b>Chamfer")
     .Input("a: float")
@@ -167,28 +101,6 @@ REGISTER_OP("W2b>Chamfer")
       c->set_output(2, c->Matrix(batch, c->Dim(c->input(2), 1)));
       return absl::OkStatus();
     });
-
-class ChamferOp : public tf::OpKernel {
- public:
-  using OpKernel::OpKernel;
-
-  void Compute(tf::OpKernelContext* context) override {
-    Clouds a, b;
-    float* distance;
-    int32_t *in_b, *in_a;
-    OP_REQUIRES_OK(context, ReadClouds(context, 0, "a", &a));
-    OP_REQUIRES_OK(context, ReadClouds(context, 2, "b", &b));
-    OP_REQUIRES_OK(context, Allocate(context, 0, {a.batch}, &distance));
-    OP_REQUIRES_OK(context, Allocate(context, 1, {a.batch, a.capacity}, &in_b));
-    OP_REQUIRES_OK(context, Allocate(context, 2, {b.batch, b.capacity}, &in_a));
-    ForEachCloud(context, a.batch, 2 * a.capacity * b.capacity, [&](int64_t i) {
-      int32_t *row_in_b = in_b + i * a.capacity, *row_in_a = in_a + i * b.capacity;
-      distance[i] = Chamfer(a[i], b[i], row_in_b, row_in_a);
-      std::fill(row_in_b + a[i].size, row_in_b + a.capacity, kMissing);
-      std::fill(row_in_a + b[i].size, row_in_a + b.capacity, kMissing);
-    });
-  }
-};
 
 REGISTER_OP("W2b>ChamferGradient")
     .Input("a: float")
@@ -208,44 +120,188 @@ REGISTER_OP("W2b>ChamferGradient")
       return absl::OkStatus();
     });
 
-class ChamferGradientOp : public tf::OpKernel {
- public:
-  using OpKernel::OpKernel;
+absl::Status StatusOf(const std::string& fault) {
+  return fault.empty() ? absl::OkStatus() : absl::InvalidArgumentError(fault);
+}
 
-  void Compute(tf::OpKernelContext* context) override {
-    Clouds a, b;
-    OP_REQUIRES_OK(context, ReadClouds(context, 0, "a", &a));
-    OP_REQUIRES_OK(context, ReadClouds(context, 2, "b", &b));
-    OP_REQUIRES(context,
-                context->input(4).shape() == tf::TensorShape({a.batch, a.capacity}) &&
-                    context->input(5).shape() == tf::TensorShape({b.batch, b.capacity}) &&
-                    context->input(6).shape() == tf::TensorShape({a.batch}),
-                absl::InvalidArgumentError("indices and upstream must match Chamfer's outputs"));
-    const int32_t* in_b = context->input(4).flat<int32_t>().data();
-    const int32_t* in_a = context->input(5).flat<int32_t>().data();
-    const float* upstream = context->input(6).flat<float>().data();
-    float *a_gradient, *b_gradient;
-    OP_REQUIRES_OK(context, Allocate(context, 0, {a.batch, a.capacity, 3}, &a_gradient));
-    OP_REQUIRES_OK(context, Allocate(context, 1, {b.batch, b.capacity, 3}, &b_gradient));
-    std::atomic<bool> sound = true;
-    ForEachCloud(context, a.batch, 10 * (a.capacity + b.capacity), [&](int64_t i) {
-      float *a_rows = a_gradient + i * a.capacity * 3, *b_rows = b_gradient + i * b.capacity * 3;
-      std::fill_n(a_rows, a.capacity * 3, 0.0f);
-      std::fill_n(b_rows, b.capacity * 3, 0.0f);
-      if (!AddChamferGradient(a[i], b[i], in_b + i * a.capacity, in_a + i * b.capacity, upstream[i],
-                              a_rows, b_rows)) {
-        sound = false;
-      }
-    });
-    OP_REQUIRES(context, sound, absl::InvalidArgumentError("a nearest index is out of range"));
+// One call of an op: its checked inputs, its outputs, and where it runs.
+template <bool kOnGpu>
+class Call {
+ public:
+  explicit Call(tf::OpKernelContext* context) : context_(context) {}
+
+  absl::Status Read(int input, const char* name, Clouds* clouds, bool any_width = false) {
+    const tf::Tensor &points = context_->input(input), &lengths = context_->input(input + 1);
+    if (points.dims() != 3 || (any_width ? points.dim_size(2) < 3 : points.dim_size(2) != 3)) {
+      return StatusOf(std::string(name) + " must have shape [batch, points, 3], not " +
+                      points.shape().DebugString());
+    }
+    const int64_t batch = context_->input(0).dim_size(0);
+    if (points.dim_size(0) != batch || lengths.dims() != 1 || lengths.dim_size(0) != batch) {
+      return StatusOf(std::string(name) + " and its lengths must have a batch of " +
+                      std::to_string(batch) + ", not shapes " + points.shape().DebugString() +
+                      " and " + lengths.shape().DebugString());
+    }
+    *clouds = {name,  points.flat<float>().data(), lengths.flat<int32_t>().data(),
+               batch, points.dim_size(1),          points.dim_size(2)};
+    if constexpr (kOnGpu) {  // The CPU's kernels check each cloud as they reach it.
+      int32_t* flag;
+      TF_RETURN_IF_ERROR(Scratch(1, &flag));
+      return StatusOf(cuda::FindFault(where(), *clouds, flag));
+    }
+    return absl::OkStatus();
   }
+
+  template <typename T>
+  absl::Status Read(int input, const tf::TensorShape& shape, const T** data) {
+    const tf::Tensor& tensor = context_->input(input);
+    *data = tensor.flat<T>().data();
+    if (tensor.shape() == shape) return absl::OkStatus();
+    return StatusOf("input " + std::to_string(input) + " must have shape " + shape.DebugString());
+  }
+
+  template <typename T>
+  absl::Status Output(int output, std::initializer_list<int64_t> sizes, T** data) {
+    tf::TensorShape shape;
+    tf::Tensor* tensor;
+    TF_RETURN_IF_ERROR(tf::TensorShape::BuildTensorShape(sizes, &shape));
+    TF_RETURN_IF_ERROR(context_->allocate_output(output, shape, &tensor));
+    *data = tensor->flat<T>().data();
+    return absl::OkStatus();
+  }
+
+  // Valid until the next request for scratch.
+  absl::Status Scratch(int64_t size, int32_t** data) {
+    TF_RETURN_IF_ERROR(context_->allocate_temp(tf::DT_INT32, {size}, &scratch_));
+    *data = scratch_.flat<int32_t>().data();
+    return absl::OkStatus();
+  }
+
+  // The first argument of every kernel: a CUDA stream, or TensorFlow's own threads.
+  auto where() const {
+    if constexpr (kOnGpu) {
+#if W2B_CUDA
+      return context_->op_device_context()->stream()->platform_specific_handle().stream;
+#endif
+    } else {
+      const auto* pool = context_->device()->tensorflow_cpu_worker_threads();
+      return batch::Runner{[pool](int64_t count, int64_t cycles, const batch::Work& work) {
+        tf::Shard(pool->num_threads, pool->workers, count, cycles, [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) work(i);
+        });
+      }};
+    }
+  }
+
+ private:
+  tf::OpKernelContext* context_;
+  tf::Tensor scratch_;
 };
 
-REGISTER_KERNEL_BUILDER(Name("W2b>FarthestPointSample").Device(tf::DEVICE_CPU),
-                        FarthestPointSampleOp);
-REGISTER_KERNEL_BUILDER(Name("W2b>Knn").Device(tf::DEVICE_CPU), KnnOp);
-REGISTER_KERNEL_BUILDER(Name("W2b>Chamfer").Device(tf::DEVICE_CPU), ChamferOp);
-REGISTER_KERNEL_BUILDER(Name("W2b>ChamferGradient").Device(tf::DEVICE_CPU), ChamferGradientOp);
+// The sizes that some of the ops have as attributes.
+struct Sizes {
+  int count = 0, k = 0;
+};
+
+template <bool kOnGpu>
+absl::Status RunFarthestPointSample(Call<kOnGpu>& call, Sizes sizes) {
+  Clouds points;
+  int32_t* indices;
+  TF_RETURN_IF_ERROR(call.Read(0, "points", &points));
+  TF_RETURN_IF_ERROR(call.Output(0, {points.batch, sizes.count}, &indices));
+  if constexpr (kOnGpu) {
+    int32_t* gaps;
+    TF_RETURN_IF_ERROR(call.Scratch(cuda::FpsScratchSize(points), &gaps));
+    return StatusOf(cuda::FarthestPointSample(call.where(), points, sizes.count, gaps, indices));
+  } else {
+    return StatusOf(batch::FarthestPointSample(call.where(), points, sizes.count, indices));
+  }
+}
+
+// These differ between the devices only in their first argument.
+using batch::Chamfer, batch::ChamferGradient, batch::Knn;
+using cuda::Chamfer, cuda::ChamferGradient, cuda::Knn;
+
+template <bool kOnGpu>
+absl::Status RunKnn(Call<kOnGpu>& call, Sizes sizes) {
+  Clouds queries, points;
+  int32_t* indices;
+  TF_RETURN_IF_ERROR(call.Read(0, "queries", &queries));
+  TF_RETURN_IF_ERROR(call.Read(2, "points", &points));
+  TF_RETURN_IF_ERROR(call.Output(0, {queries.batch, queries.capacity, sizes.k}, &indices));
+  return StatusOf(Knn(call.where(), queries, points, sizes.k, indices));
+}
+
+absl::Status RunGroup(Call<false>& call, Sizes sizes) {
+  Clouds points;
+  float *patches, *centres;
+  TF_RETURN_IF_ERROR(call.Read(0, "points", &points, /*any_width=*/true));
+  TF_RETURN_IF_ERROR(call.Output(0, {points.batch, sizes.count, sizes.k, points.width}, &patches));
+  TF_RETURN_IF_ERROR(call.Output(1, {points.batch, sizes.count, 3}, &centres));
+  return StatusOf(batch::Group(call.where(), points, sizes.count, sizes.k, patches, centres));
+}
+
+template <bool kOnGpu>
+absl::Status RunChamfer(Call<kOnGpu>& call, Sizes) {
+  Clouds a, b;
+  float* distances;
+  int32_t *in_b, *in_a;
+  TF_RETURN_IF_ERROR(call.Read(0, "a", &a));
+  TF_RETURN_IF_ERROR(call.Read(2, "b", &b));
+  TF_RETURN_IF_ERROR(call.Output(0, {a.batch}, &distances));
+  TF_RETURN_IF_ERROR(call.Output(1, {a.batch, a.capacity}, &in_b));
+  TF_RETURN_IF_ERROR(call.Output(2, {b.batch, b.capacity}, &in_a));
+  return StatusOf(Chamfer(call.where(), a, b, distances, in_b, in_a));
+}
+
+template <bool kOnGpu>
+absl::Status RunChamferGradient(Call<kOnGpu>& call, Sizes) {
+  Clouds a, b;
+  const int32_t *in_b, *in_a;
+  const float* upstream;
+  float *for_a, *for_b;
+  TF_RETURN_IF_ERROR(call.Read(0, "a", &a));
+  TF_RETURN_IF_ERROR(call.Read(2, "b", &b));
+  TF_RETURN_IF_ERROR(call.Read(4, {a.batch, a.capacity}, &in_b));
+  TF_RETURN_IF_ERROR(call.Read(5, {b.batch, b.capacity}, &in_a));
+  TF_RETURN_IF_ERROR(call.Read(6, {a.batch}, &upstream));
+  TF_RETURN_IF_ERROR(call.Output(0, {a.batch, a.capacity, 3}, &for_a));
+  TF_RETURN_IF_ERROR(call.Output(1, {b.batch, b.capacity, 3}, &for_b));
+  return StatusOf(ChamferGradient(call.where(), a, b, in_b, in_a, upstream, for_a, for_b));
+}
+
+template <bool kOnGpu, absl::Status (*kRun)(Call<kOnGpu>&, Sizes)>
+class Kernel : public tf::OpKernel {
+ public:
+  explicit Kernel(tf::OpKernelConstruction* context) : OpKernel(context) {
+    if (context->HasAttr("count")) OP_REQUIRES_OK(context, context->GetAttr("count", &sizes_.count));
+    if (context->HasAttr("k")) OP_REQUIRES_OK(context, context->GetAttr("k", &sizes_.k));
+  }
+
+  void Compute(tf::OpKernelContext* context) override {
+    Call<kOnGpu> call(context);
+    OP_REQUIRES_OK(context, kRun(call, sizes_));
+  }
+
+ private:
+  Sizes sizes_;
+};
+
+#define W2B_REGISTER(Op, device, on_gpu) \
+  REGISTER_KERNEL_BUILDER(Name("W2b>" #Op).Device(device), Kernel<on_gpu, Run##Op>)
+
+W2B_REGISTER(FarthestPointSample, tf::DEVICE_CPU, false);
+W2B_REGISTER(Knn, tf::DEVICE_CPU, false);
+W2B_REGISTER(Group, tf::DEVICE_CPU, false);
+W2B_REGISTER(Chamfer, tf::DEVICE_CPU, false);
+W2B_REGISTER(ChamferGradient, tf::DEVICE_CPU, false);
+
+#if W2B_CUDA
+W2B_REGISTER(FarthestPointSample, tf::DEVICE_GPU, true);
+W2B_REGISTER(Knn, tf::DEVICE_GPU, true);
+W2B_REGISTER(Chamfer, tf::DEVICE_GPU, true);
+W2B_REGISTER(ChamferGradient, tf::DEVICE_GPU, true);
+#endif
 
 }  // namespace
 }  // namespace w2b

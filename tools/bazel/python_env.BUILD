@@ -32,3 +32,15 @@ cc_library(
     srcs = ["libtensorflow_cc.so.2"],
     deps = [":tensorflow_framework"],
 )
+
+cc_library(
+    name = "pybind11",
+    hdrs = glob([
+        "pybind11/**",
+        "python/**",
+    ]),
+    includes = [
+        "pybind11",
+        "python",
+    ],
+)

@@ -12,7 +12,7 @@ import tensorflow as tf
 from w2b_tf.ops import native, portable
 from w2b_tf.ops.portable import gather
 
-__all__ = ["chamfer_distance", "farthest_point_sample", "gather", "kernels", "knn"]
+__all__ = ["chamfer_distance", "farthest_point_sample", "gather", "group", "kernels", "knn"]
 
 Backend = Literal["auto", "native", "portable"]
 
@@ -40,6 +40,26 @@ def knn(
     chosen = kernels(backend)
     clouds = _clouds(chosen, queries=(queries, query_lengths), points=(points, lengths))
     return chosen.knn(*clouds, k)
+
+
+def group(
+    points: tf.Tensor,
+    count: int,
+    k: int,
+    lengths: tf.Tensor | None = None,
+    *,
+    backend: Backend = "auto",
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """FPS, KNN and the gather in one, for points with any channels after x, y, z. No gradient.
+
+    Gives patches [batch, count, k, channels], with x, y, z relative to the centre, and centres
+    [batch, count, 3]. As published, a cloud's first point makes up a patch that is short. Patches
+    past a cloud's length are zero.
+    """
+    _require_count("count", count)
+    _require_count("k", k)
+    chosen = kernels(backend)
+    return chosen.group(*_clouds(chosen, any_width=True, points=(points, lengths)), count, k)
 
 
 def chamfer_distance(
@@ -75,11 +95,13 @@ def _require_count(name: str, count: int) -> None:
         raise ValueError(f"{name} must not be negative, but is {count}")
 
 
-def _clouds(chosen: ModuleType, **named: tuple[tf.Tensor, tf.Tensor | None]) -> list[tf.Tensor]:
+def _clouds(
+    chosen: ModuleType, any_width: bool = False, **named: tuple[tf.Tensor, tf.Tensor | None]
+) -> list[tf.Tensor]:
     tensors: list[tf.Tensor] = []
     for name, (points, lengths) in named.items():
         points = tf.cast(points, tf.float32)
-        if not points.shape.is_compatible_with([None, None, 3]):
+        if not (points[..., :3] if any_width else points).shape.is_compatible_with([None, None, 3]):
             raise ValueError(f"{name} must have shape [batch, points, 3], not {points.shape}")
         batch, capacity = tf.shape(points)[0], tf.shape(points)[1]
         lengths = tf.fill([batch], capacity) if lengths is None else tf.cast(lengths, tf.int32)

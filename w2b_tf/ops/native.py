@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op  # No public twin.
 
 
 @functools.cache
@@ -16,7 +17,7 @@ def _load() -> tuple[Any, str]:
         reason = f"none built for TensorFlow {tf.__version__}; reinstall with a C++ compiler"
         return None, f"portable ops ({reason})"
     try:
-        return tf.load_op_library(str(path)), "native ops"
+        return tf.load_op_library(str(path)), ""
     except tf.errors.NotFoundError as error:
         return None, f"portable ops ({path.name} does not load: {error.message})"
 
@@ -27,7 +28,13 @@ def library() -> Any:
 
 
 def status() -> str:
-    return _load()[1]
+    return _load()[1] or f"native ops for {' and '.join(devices())}"
+
+
+def devices() -> list[str]:
+    """The kinds of device that the library has kernels for."""
+    registered = get_registered_kernels_for_op("W2b>Knn").kernel if library() else []
+    return sorted(kernel.device_type for kernel in registered)
 
 
 def farthest_point_sample(points: tf.Tensor, lengths: tf.Tensor, count: int) -> tf.Tensor:
@@ -38,6 +45,10 @@ def knn(
     queries: tf.Tensor, query_lengths: tf.Tensor, points: tf.Tensor, lengths: tf.Tensor, k: int
 ) -> tf.Tensor:
     return library().w2b_knn(queries, query_lengths, points, lengths, k)
+
+
+def group(points: tf.Tensor, lengths: tf.Tensor, count: int, k: int) -> tuple[tf.Tensor, tf.Tensor]:
+    return tuple(library().w2b_group(points, lengths, count, k))
 
 
 def chamfer_distance(
@@ -54,3 +65,4 @@ def _chamfer_gradient(op: tf.Operation, upstream: tf.Tensor, *_: None) -> list[t
 
 tf.no_gradient("W2b>FarthestPointSample")
 tf.no_gradient("W2b>Knn")
+tf.no_gradient("W2b>Group")

@@ -55,6 +55,17 @@ def knn(
     return tf.where(found, nearest, -1)
 
 
+def group(points: tf.Tensor, lengths: tf.Tensor, count: int, k: int) -> tuple[tf.Tensor, tf.Tensor]:
+    points = tf.stop_gradient(points)
+    xyz = points[..., :3]
+    chosen = farthest_point_sample(xyz, lengths, count)
+    centres = gather(xyz, chosen)
+    members = knn(centres, tf.minimum(lengths, count), xyz, lengths, k)
+    members = tf.where(chosen[..., None] >= 0, tf.maximum(members, 0), -1)
+    offsets = tf.pad(centres, [[0, 0], [0, 0], [0, points.shape[-1] - 3]])
+    return gather(points, members) - offsets[:, :, None], centres
+
+
 def chamfer_distance(
     a: tf.Tensor, a_lengths: tf.Tensor, b: tf.Tensor, b_lengths: tf.Tensor
 ) -> tf.Tensor:
