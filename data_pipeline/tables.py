@@ -112,7 +112,9 @@ def _rows(
     reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
         # Files that were joined end to end repeat the header.
-        if not "".join(cells).strip() or cells == header or cells[0].startswith("#"):
+        if not "".join(cells).strip() or cells == header:
+            continue
+        if cells[0].startswith("#") and len(cells) < width:  # A comment, and not Excel's #N/A.
             continue
         line = header_line + reader.line_num
         if len(cells) < width or "".join(cells[len(header) :]).strip():

@@ -9,6 +9,10 @@ from data_pipeline.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 
+# A window with a value this large counts as not finite: no radar measures one, and the networks'
+# squares of it would overflow.
+LARGEST_VALUE = 1e9
+
 
 @dataclass(frozen=True)
 class Window:

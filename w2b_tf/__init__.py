@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from w2b_tf.inference.estimator import Estimator
 
 
-def load(path: str | PathLike[str]) -> Estimator:
-    """Loads an export: its newest version, or the version folder given."""
+def load(path: str | PathLike[str], runtime: str = "saved_model") -> Estimator:
+    """Loads an export: its newest version, or the version folder given.
+
+    `runtime` is `saved_model` or `litert`.
+    """
     from w2b_tf.inference.estimator import Estimator
 
-    return Estimator(Path(path))
+    return Estimator(Path(path), runtime)
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -26,7 +26,8 @@ _UNITS = {
 
 
 def read(path: Path, frame_rate: float | None = None) -> Recording:
-    table = read_table(path, ("Frame #", "X", "Y", "Z"), ("# Obj", *HEADER[5:]))
+    optional = ["# Obj", "Doppler", "Intensity"] + (["Abs Time"] if frame_rate is None else [])
+    table = read_table(path, ("Frame #", "X", "Y", "Z"), optional)
     for name, values in table.columns.items():
         table.require(name, np.abs(values) < 1e30, "a finite number")
     numbers = table.columns["Frame #"]

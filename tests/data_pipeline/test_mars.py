@@ -89,5 +89,5 @@ def test_real_test_pieces_are_the_published_capture(real_mars, mars_capture):
     pieces = [piece for piece in real_mars.splits["time"]["test"] if piece.recording in frames]
     ours = [frame for name, start, stop in pieces for frame in frames[name][start:stop]]
     capture = data_pipeline.read(mars_capture)
-    assert [frame.number for frame in ours] == capture.frame_numbers.tolist()
+    assert [len(frame.points) for frame in ours] == capture.lengths.tolist()
     np.testing.assert_allclose(np.concatenate([f.points for f in ours]), capture.points, atol=1e-4)

@@ -66,6 +66,7 @@ def test_files_as_people_save_them_give_the_same_frames(read, text):
         (CLEAN.replace("1.25", ""), "line 2: Y is ''"),
         (CLEAN.replace("1.25", "1,25"), "line 2: has 9 fields"),
         (CLEAN.replace("0.125", "nan"), "line 3: Z is nan"),
+        (CLEAN.replace("750", "#N/A"), "line 4: Frame # is '#N/A'"),
         (CLEAN.replace("750", "750.5"), "line 4: Frame # is 750.5"),
         (CLEAN.replace("X,", "X [ft],"), "'ft'"),
         (CLEAN.replace("# Obj", "X"), "2 columns named X"),
@@ -91,6 +92,7 @@ def test_a_running_clock_sets_the_rate_unless_one_is_given(read):
     assert read(text).frame_rate == pytest.approx(20)
     np.testing.assert_allclose(read(text).time_s, [0, 0.05, 0.15])
     np.testing.assert_allclose(read(text, frame_rate=5).time_s, [0, 0.2, 0.6])
+    assert read(timed(["noon", ""]), frame_rate=5).time_s.tolist() == [0, 0.2]
 
 
 def test_a_restarted_counter_is_a_pause(read):

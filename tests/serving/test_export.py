@@ -52,17 +52,16 @@ def test_tensorflows_cpp_loader_gets_the_keras_joints(exported, windows, keras_o
     assert np.linalg.norm(joints - keras_outputs["joints"], axis=-1).max() < 1e-4
 
 
-def test_the_export_has_stock_ops_only_and_no_body_encoder(exported):
+def test_the_export_has_stock_ops_only_and_no_body_encoder(trained, exported):
     graph = SavedModel.FromString((exported / "saved_model.pb").read_bytes()).meta_graphs[0]
     functions = graph.graph_def.library.function
     used = {node.op for function in functions for node in function.node_def}
     assert "TopKV2" in used
     assert not [op for op in used if "W2b" in op or "PyFunc" in op]
-    names = " ".join(
-        name for name, _ in tf.train.list_variables(str(exported / "variables/variables"))
-    )
-    assert "left_arm_decoder" in names
-    assert "encoder" not in names
+    stored = b"".join(contents(exported).values())
+    body = load_model(trained).body_tokenizer
+    for mlp, kept in ((body.decoders[0], True), (body.encoders[0], False)):
+        assert (mlp.steps[1].bias.numpy().tobytes() in stored) == kept
 
 
 def test_body_tokens_are_the_keras_codes(saved, windows, keras_outputs):
@@ -109,7 +108,7 @@ def test_versions_are_added_whole_and_nothing_is_replaced(trained, exported, tmp
         shutil.copytree(exported, draft)
         raise OSError("disk full")
 
-    monkeypatch.setattr(exporter, "save_model", fail_half_way)
+    monkeypatch.setattr(exporter, "write_saved_model", fail_half_way)
     with pytest.raises(OSError, match="disk full"):
         exporter.export(trained, folder)
     assert contents(folder) == before

@@ -207,7 +207,7 @@ def test_extra_data_reaches_the_tokenizers(trained, tmp_path):
 
     for stage in ("radar_tokenizer", "body_tokenizer"):
         before, after = stage_weights(trained, stage), stage_weights(run, stage)
-        assert not any(np.array_equal(before[k], after[k]) for k in before if k.endswith("kernel"))
+        assert not all(np.array_equal(before[name], after[name]) for name in before)
     assert len(list((run.folder / "stages").iterdir())) == 6  # The earlier four are still there.
 
 

@@ -18,9 +18,16 @@ NO_DROPOUT = [f"model.{part}.dropout=0" for part in ("radar", "body", "translato
 NO_AUGMENTATION = [f"translator.{name}=0" for name in ("scale", "shift_m", "point_dropout")]
 
 
+@pytest.fixture(scope="session")
+def two_replicas():
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+
 @pytest.fixture
 def make_stage(trained, simulated, monkeypatch):
     def make(name, *settings):
+        if name == "radar_tokenizer":  # Without attention, no shown patch would reach the loss.
+            settings += ("model.radar.layers=1",)
         recipe = trained.plan.recipe.changed(*NO_DROPOUT, *settings)
         monkeypatch.setattr(trained, "plan", replace(trained.plan, recipe=recipe))
         data = TrainingData(Store(simulated), "cross_subject")
@@ -62,9 +69,11 @@ def assert_same_training(found, expected):
         ("localization", {"radar_tokenizer", "translator", "localizer"}),
     ],
 )
-def test_two_replicas_equal_one_and_frozen_parts_keep_every_bit(make_stage, name, trains):
+def test_two_replicas_equal_one_and_frozen_parts_keep_every_bit(
+    make_stage, two_replicas, name, trains
+):
     one = take_steps(make_stage, name, 4)
-    two = take_steps(make_stage, name, 4, tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
+    two = take_steps(make_stage, name, 4, two_replicas)
     assert_same_training(two, one)
     for before, after, _ in (one, two):
         changed = {k.split("/")[0] for k in before if before[k].tobytes() != after[k].tobytes()}
@@ -75,8 +84,8 @@ def test_two_replicas_equal_one_and_frozen_parts_keep_every_bit(make_stage, name
     ("name", "devices"),
     [("radar_tokenizer", 1), ("radar_tokenizer", 2), ("body_tokenizer", 1), ("localization", 1)],
 )
-def test_a_step_with_xla_forced_on_equals_one_without(make_stage, name, devices):
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]) if devices == 2 else None
+def test_a_step_with_xla_forced_on_equals_one_without(make_stage, two_replicas, name, devices):
+    strategy = two_replicas if devices == 2 else None
     compiled = take_steps(make_stage, name, 1, strategy, xla=True)
     np.testing.assert_allclose(compiled[2], take_steps(make_stage, name, 1)[2], rtol=1e-3)
 
@@ -100,7 +109,9 @@ def test_the_radar_loss_is_equation_2_and_uses_the_native_op(make_stage):
     hidden = batch["hidden"].numpy()
     rebuilt, real = stage._rebuild(batch, False).numpy()[hidden], batch["patches"].numpy()[hidden]
     measure = tf.function(stage.measure, autograph=False).get_concrete_function(batch, False)
-    losses = {k: total / weight for k, (total, weight) in measure(batch, False).losses.items()}
+    losses = {
+        k: float(total / weight) for k, (total, weight) in measure(batch, False).losses.items()
+    }
 
     chamfer = np.mean(list(map(reference.chamfer, rebuilt[..., :3], real[..., :3])))
     assert losses["chamfer"] == pytest.approx(chamfer, rel=1e-4)
@@ -123,7 +134,9 @@ def test_the_final_losses_are_equations_6_and_9(make_stage):
         "joints": outputs["joints"] - joints,
     }
     for name, (total, weight) in stage.measure(stage.encode_frozen(batch), False).losses.items():
-        assert total / weight == pytest.approx(np.mean(np.square(expected.pop(name))), rel=1e-4)
+        assert float(total / weight) == pytest.approx(
+            np.mean(np.square(expected.pop(name))), rel=1e-4
+        )
     assert not expected
 
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 from absl import logging
 
 from data_pipeline.errors import InputError
-from w2b_tf.cli import demo, evaluate, export, inspect, predict, prepare, train
+from w2b_tf.cli import benchmark, demo, doctor, evaluate, export, inspect, predict, prepare, train
 
 COMMANDS = {
     "demo": demo,
@@ -20,6 +20,8 @@ COMMANDS = {
     "evaluate": evaluate,
     "export": export,
     "predict": predict,
+    "benchmark": benchmark,
+    "doctor": doctor,
 }
 
 

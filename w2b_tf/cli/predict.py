@@ -9,6 +9,7 @@ import data_pipeline
 import w2b_tf
 from data_pipeline.errors import InputError
 from w2b_tf.inference.card import find_version
+from w2b_tf.inference.runtimes import RUNTIMES
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--frame_rate", type=float, metavar="HZ", help="replaces the capture's clock"
     )
+    parser.add_argument("--runtime", choices=RUNTIMES, default="saved_model")
     parser.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
 
 
@@ -25,7 +27,7 @@ def run(flags: Namespace) -> None:
     _check_out(flags)
     version = find_version(flags.model)
     recording = data_pipeline.read(flags.capture, flags.frame_rate)
-    estimator = w2b_tf.load(version)
+    estimator = w2b_tf.load(version, flags.runtime)
     card = estimator.card
     if card.simulated:
         logging.info("%s was trained on simulated data only.", flags.model)

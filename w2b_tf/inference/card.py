@@ -12,6 +12,20 @@ from data_pipeline.windows import Window
 
 FORMAT_VERSION = 1
 CARD = Path("assets.extra", "w2b.json")
+LITERT = Path("assets.extra", "network.tflite")
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The steps before the network. The SavedModel has them inside; LiteRT's callers need them."""
+
+    max_points: int
+    patches: int
+    patch_points: int
+    age: bool
+    log_intensity: bool
+    origin: tuple[float, ...]
+    attribute_scales: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,7 @@ class Card:
     window: Window
     frame_rate: float
     crop_box: tuple[tuple[float, ...], tuple[float, ...]] | None
+    grouping: Grouping
     simulated: bool
     recipe: str
 

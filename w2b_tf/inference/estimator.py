@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 from absl import logging
-from google.protobuf.message import DecodeError
 
 from data_pipeline.errors import InputError
 from data_pipeline.records import Frame, Recording
 from data_pipeline.windows import channel_columns, require_intensity
 from w2b_tf.inference.card import Card, find_version
+from w2b_tf.inference.runtimes import load_runtime
 
 
 class Person(NamedTuple):
@@ -25,16 +24,10 @@ class Person(NamedTuple):
 class Estimator:
     """Follows one person through one stream of frames."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, runtime: str = "saved_model") -> None:
         version = find_version(path)
         self.card = Card.read(version)
-        try:
-            self._saved = tf.saved_model.load(str(version))
-            self._signature = self._saved.signatures["serving_default"]
-        except (OSError, ValueError, LookupError, DecodeError, tf.errors.OpError) as error:
-            raise InputError(
-                f"{version}: a file is missing or cut off. Export it again."
-            ) from error
+        self.runtime = load_runtime(runtime, version)
         self.reset()
 
     def reset(self, frame_rate: float | None = None) -> None:
@@ -54,12 +47,8 @@ class Estimator:
             self.reset(self._frame_rate)
         self._clouds.append(cloud.reshape(-1, len(self.card.channels)))
         self._times.append(time_s)
-        result = self._signature(**self.card.window.stack([self._clouds], [np.array(self._times)]))
-        return (
-            [Person(0, "tracked", result["joints"].numpy()[0])]
-            if result["valid"].numpy()[0]
-            else []
-        )
+        result = self.runtime(self.card.window.stack([self._clouds], [np.array(self._times)]))
+        return [Person(0, "tracked", result["joints"][0])] if result["valid"][0] else []
 
     def predict(self, recording: Recording) -> Iterator[tuple[Frame, list[Person]]]:
         """Each frame of a recording, with whoever is seen in it."""

@@ -9,8 +9,9 @@ import keras
 Tensor = Any
 
 
-def dense(width: int, name: str, **kwargs: Any) -> keras.layers.Dense:
-    start = keras.initializers.VarianceScaling(1 / 3, "fan_in", "uniform")
+def dense(width: int, name: str, input_share: float = 1.0, **kwargs: Any) -> keras.layers.Dense:
+    """`input_share` is below 1 for a layer that is one term of a wider layer's sum."""
+    start = keras.initializers.VarianceScaling(input_share / 3, "fan_in", "uniform")
     return keras.layers.Dense(width, kernel_initializer=start, name=name, **kwargs)
 
 

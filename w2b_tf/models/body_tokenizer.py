@@ -50,12 +50,14 @@ class BodyTokenizer(Module):
             decoder(ops.reshape(part, (-1, part.shape[1] * part.shape[2])), training=training)
             for decoder, part in zip(self.decoders, self.by_part(codes), strict=True)
         ]
-        # Joints that parts share are averaged. The root is in no part, so it stays at the origin.
-        decoded = np.concatenate(self.skeleton.parts)
-        shares = np.eye(len(self.skeleton.joints), dtype=np.float32)[decoded]
-        shares /= np.maximum(shares.sum(axis=0), 1)
-        joints = ops.matmul(ops.concatenate(outputs, axis=1), np.kron(shares, np.eye(3, dtype="f")))
+        joints = ops.matmul(ops.concatenate(outputs, axis=1), self.assembly())
         return ops.reshape(joints, (-1, len(self.skeleton.joints), 3))
+
+    def assembly(self) -> np.ndarray:
+        """Takes the decoders' outputs, side by side, to all joints. Those that parts share are
+        averaged. The root is in no part, so it stays at the origin."""
+        shares = np.eye(len(self.skeleton.joints))[np.concatenate(self.skeleton.parts)]
+        return np.kron(shares / np.maximum(shares.sum(axis=0), 1), np.eye(3)).astype(np.float32)
 
     def by_part(self, slots: Tensor) -> list[Tensor]:
         ends = accumulate(self.config.slots)

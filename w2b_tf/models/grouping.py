@@ -3,12 +3,10 @@
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
+from data_pipeline.windows import LARGEST_VALUE
 from w2b_tf.layers.pooling import masked_max, masked_mean, masked_min
 from w2b_tf.models.config import InputConfig, ModelSpec
 from w2b_tf.ops.api import Backend, gather, kernels
-
-# A point this far away is a fault, and its square would soon overflow.
-_LARGEST_VALUE = 1e15
 
 
 def group(
@@ -28,20 +26,12 @@ def group(
     if seed is not None:
         kept = _random_subset(kept, spec.input.max_points, seed)
     cloud, lengths = _pack(cloud, kept, spec.input.max_points)
-    xyz = cloud[..., :3]
-
-    chosen = kernels(backend)
-    centre_ids = chosen.farthest_point_sample(xyz, lengths, spec.input.patches)
-    centres, present = gather(xyz, centre_ids), centre_ids >= 0
-    centre_counts = tf.minimum(lengths, spec.input.patches)
-    members = chosen.knn(centres, centre_counts, xyz, lengths, spec.input.patch_points)
-    # As published, the cloud's first point makes up a shortfall.
-    members = tf.where(present[..., None], tf.maximum(members, 0), -1)
-    offsets = tf.pad(centres, [[0, 0], [0, 0], [0, spec.input.features - 3]])
+    count = spec.input.patches
+    patches, centres = kernels(backend).group(cloud, lengths, count, spec.input.patch_points)
     return {
-        "patches": gather(cloud, members) - offsets[:, :, None],
+        "patches": patches,
         "centres": centres,
-        "present": present,
+        "present": tf.sequence_mask(lengths, count),
         "statistics": _statistics(spec.input, cloud, lengths),
         "valid": lengths > 0,
     }
@@ -61,9 +51,9 @@ def _merge_frames(spec: ModelSpec, window: Batch) -> tuple[tf.Tensor, tf.Tensor]
     points, lengths, time_s = window["points"], window["lengths"], window["time_s"]
     batch, capacity = tf.shape(points)[0], tf.shape(points)[2]
     kept = tf.sequence_mask(lengths, capacity)
-    sound_points = tf.reduce_all(tf.abs(points) < _LARGEST_VALUE, axis=-1) | ~kept
+    sound_points = tf.reduce_all(tf.abs(points) < LARGEST_VALUE, axis=-1) | ~kept
     sound_frames = tf.reduce_all(sound_points, axis=-1) & (lengths >= 0) & (lengths <= capacity)
-    sound_frames &= (tf.abs(time_s) < _LARGEST_VALUE) | (lengths == 0)
+    sound_frames &= (tf.abs(time_s) < LARGEST_VALUE) | (lengths == 0)
     kept &= tf.reduce_all(sound_frames, axis=-1)[:, None, None]
 
     xyz = points[..., :3]

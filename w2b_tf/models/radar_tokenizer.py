@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import keras
 from keras import ops
 
 from w2b_tf.layers.attention import Block
-from w2b_tf.layers.dense import Mlp, Module, Tensor, layer_norm, learned_table
+from w2b_tf.layers.dense import Mlp, Module, Tensor, dense, layer_norm, learned_table
 from w2b_tf.models.config import InputConfig, RadarConfig
 
 
@@ -14,7 +15,12 @@ class RadarTokenizer(Module):
         super().__init__(**kwargs)
         narrow, width, dropout = config.point_width, config.width, config.dropout
         self.points = Mlp([narrow, narrow], dropout, reads_metres=True, name="points")
-        self.fusion = Mlp([narrow, width], dropout, name="fusion")
+        # The two halves of one layer over [point, patch maximum]. The second is the same for all of
+        # a patch's points, so it is computed once.
+        self.fusion_point = dense(narrow, "fusion_point", input_share=0.5)
+        self.fusion_patch = dense(narrow, "fusion_patch", input_share=0.5, use_bias=False)
+        self.dropout = keras.layers.Dropout(dropout, name="dropout")
+        self.fusion_output = dense(width, "fusion_output")
         self.fusion_norm = layer_norm("fusion_norm")
         self.position = Mlp([width, width], reads_metres=True, name="position")
         sizes = (width, config.heads, width // config.heads, config.hidden, dropout)
@@ -27,9 +33,9 @@ class RadarTokenizer(Module):
     def embed(self, patches: Tensor, training: bool) -> Tensor:
         """The corrected patch encoder: each point meets its patch's maximum before pooling."""
         each = ops.gelu(self.points(patches, training=training), approximate=False)
-        whole = ops.repeat(ops.max(each, axis=2, keepdims=True), each.shape[2], axis=2)
-        fused = self.fusion(ops.concatenate([each, whole], axis=-1), training=training)
-        return ops.max(self.fusion_norm(fused), axis=2)
+        fused = self.fusion_point(each) + self.fusion_patch(ops.max(each, axis=2, keepdims=True))
+        fused = self.dropout(ops.gelu(fused, approximate=False), training=training)
+        return ops.max(self.fusion_norm(self.fusion_output(fused)), axis=2)
 
     def contextualise(self, embeddings: Tensor, grouped: dict, training: bool) -> Tensor:
         tokens = embeddings + self.position(grouped["centres"])

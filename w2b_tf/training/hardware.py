@@ -1,5 +1,6 @@
 """Choices that depend on the machine."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,7 +10,9 @@ import tensorflow as tf
 from w2b_tf.training.recipes import Runtime
 
 
+@functools.cache
 def default_strategy() -> tf.distribute.Strategy:
+    """Made once: two mirrored strategies in one process clash over their collective keys."""
     if len(tf.config.list_logical_devices("GPU")) > 1:
         return tf.distribute.MirroredStrategy()
     return tf.distribute.get_strategy()

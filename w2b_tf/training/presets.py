@@ -61,20 +61,20 @@ SMALL = Recipe(
         ),
         localizer=LocalizerConfig(width=64, hidden=128, dropout=0),
     ),
-    radar_tokenizer=RadarTraining(steps=600, batch=64, **_SHORT),
+    radar_tokenizer=RadarTraining(steps=400, batch=64, **_SHORT),
     body_tokenizer=BodyTraining(
-        steps=2000, batch=256, joint_loss="euclidean", joint_dropout=0, scale=0.15, **_SHORT
+        steps=1500, batch=256, joint_loss="euclidean", joint_dropout=0, scale=0.15, **_SHORT
     ),
-    translator=TranslatorTraining(steps=1000, **_PAIRED),
-    localization=LocalizationTraining(steps=3000, head_rate=2e-3, joints_weight=1, **_PAIRED),
+    translator=TranslatorTraining(steps=800, **_PAIRED),
+    localization=LocalizationTraining(steps=2000, head_rate=2e-3, joints_weight=1, **_PAIRED),
 )
 
 DEMO = replace(
     SMALL,
-    radar_tokenizer=replace(SMALL.radar_tokenizer, steps=200, validations=4),
-    body_tokenizer=replace(SMALL.body_tokenizer, steps=800, validations=4),
-    translator=replace(SMALL.translator, steps=600, validations=4),
-    localization=replace(SMALL.localization, steps=900, validations=4),
+    radar_tokenizer=replace(SMALL.radar_tokenizer, steps=100, validations=2),
+    body_tokenizer=replace(SMALL.body_tokenizer, steps=600, validations=2),
+    translator=replace(SMALL.translator, steps=400, validations=2),
+    localization=replace(SMALL.localization, steps=400, validations=2),
 )
 
 RECIPES = {"paper": PAPER, "small": SMALL, "demo": DEMO}

@@ -1,0 +1,1 @@
+"""Benchmarks beside the peers. `python -m tools.benchmarks` writes docs/performance.md."""

@@ -1,0 +1,28 @@
+"""What the benchmarks share."""
+
+import multiprocessing
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def in_new_process(function: Callable[..., float], *arguments: Any) -> float:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def extra_peak_mb(work: Callable[[], object]) -> float:
+    """How far `work` takes resident memory above what it is now. Linux only."""
+
+    def megabytes(key: str) -> float:
+        return int(re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
+
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = megabytes("VmRSS")
+    work()
+    return megabytes("VmHWM") - before

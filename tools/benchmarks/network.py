@@ -1,0 +1,52 @@
+"""Recipe `paper` from points to joints, in each runtime and in eager PyTorch."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tools.benchmarks.common import in_new_process, table
+from tools.benchmarks.memory import runtime_peak_mb
+from tools.benchmarks.torch_network import TorchNetwork
+from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
+from w2b_tf.models.weights import named_arrays
+from w2b_tf.serving.benchmark import full_windows, median_seconds, untrained_model
+from w2b_tf.serving.export import write_version
+from w2b_tf.training.presets import PAPER
+from w2b_tf.training.run import Run
+
+PEER = "eager PyTorch"
+
+
+def measure(run: Run) -> str:
+    model = untrained_model(PAPER)
+    batches = {size: full_windows(model.spec, size) for size in (1, 192)}
+    with tempfile.TemporaryDirectory() as folder:
+        version = Path(folder, "1")
+        write_version(model, version, "paper", simulated=True)
+        runtimes = {name: load_runtime(name, version) for name in RUNTIMES}
+        runtimes[PEER] = TorchNetwork(model.spec, named_arrays(model.weights))
+        memory = {
+            name: in_new_process(runtime_peak_mb, name, version, batches[192]) for name in RUNTIMES
+        }
+
+        # The race is fair only if all compute the same thing.
+        joints = [runtime(full_windows(model.spec, 9))["joints"] for runtime in runtimes.values()]
+        if np.median(np.ptp(joints, axis=0).max(axis=(1, 2))) > 1e-4:
+            raise RuntimeError("The runtimes and the peer disagree on the joints.")
+        seconds = {
+            size: median_seconds(
+                {name: partial(r, windows) for name, r in runtimes.items()}, seconds=1
+            )
+            for size, windows in batches.items()
+        }
+
+    rows = []
+    for name in runtimes:
+        row = [name if name == PEER else f"`{name}`"]
+        for size, took in seconds.items():
+            row += [f"{1000 * took[name] / size:.2f}", f"{took[PEER] / took[name]:.2f}"]
+        rows.append([*row, f"{memory[name]:.0f}" if name in memory else "not measured"])
+    header = ["Runtime", "ms, batch 1", "Times PyTorch", "ms a window, batch 192", "Times PyTorch"]
+    return table([*header, "MB at batch 192"], rows)

@@ -1,0 +1,79 @@
+"""Overfits recipe `paper` to 16 real windows, then exports it: a check that every part can learn.
+
+python -m tools.benchmarks.overfit MARS OUT
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import w2b_tf
+from data_pipeline.datasets import mars
+from data_pipeline.records import Dataset, Piece, Poses, Recording, Split, Subset
+from data_pipeline.store import write_store
+from w2b_tf.evaluation.evaluate import evaluate
+from w2b_tf.evaluation.tables import format_report
+from w2b_tf.serving.export import export
+from w2b_tf.training.request import make_request
+from w2b_tf.training.train import train
+
+STEPS = {"radar_tokenizer": 20, "body_tokenizer": 150, "translator": 100, "localization": 150}
+# The published rates and dropout are meant for hundreds of thousands of steps.
+SETTINGS = [
+    *(f"{stage}.steps={steps}" for stage, steps in STEPS.items()),
+    *(f"{stage}.{s}" for stage in STEPS for s in ("batch=16", "validations=2", "warmup=0.1")),
+    *(f"{stage}.rate_moves_each=step" for stage in STEPS),
+    *(f"model.{part}.dropout=0" for part in ("radar", "body", "translator", "localizer")),
+    "body_tokenizer.joint_dropout=0",
+    "translator.rate=3e-4",
+    "localization.rate=3e-4",
+    "localization.head_rate=1e-3",
+]
+
+
+def excerpt(recording: Recording, last: int) -> Recording:
+    """One full window, labelled at its last frame only."""
+    assert recording.poses is not None
+    frames = slice(last - 3, last + 1)
+    joints = recording.poses.joints[frames, 0].copy()
+    joints[:-1] = np.nan
+    return replace(
+        recording,
+        points=np.concatenate([frame.points for frame in list(recording)[frames]]),
+        lengths=recording.lengths[frames],
+        frame_numbers=recording.frame_numbers[frames],
+        time_s=recording.time_s[frames],
+        poses=Poses.of_one_person(joints, recording.poses.skeleton),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mars", type=Path)
+    parser.add_argument("out", type=Path)
+    flags = parser.parse_args()
+
+    windows = [excerpt(recording, 200) for recording in list(mars.read(flags.mars).recordings)[:16]]
+    subsets: tuple[Subset, ...] = ("train", "validation")
+    copies = {s: [replace(w, name=f"{s}/{w.name}") for w in windows] for s in subsets}
+    split: Split = {s: [Piece(w.name, 0, len(w)) for w in copies[s]] for s in subsets}
+    dataset = Dataset(copies["train"] + copies["validation"], {"overfit": split})
+    write_store(dataset, flags.out / "data", "mars")
+
+    run = train(
+        make_request(flags.out / "run", flags.out / "data", recipe="paper", settings=SETTINGS)
+    )
+    print(format_report(evaluate(run, "train"), detailed=False))
+    true = [w.poses.joints[-1, 0] for w in windows if w.poses]
+    version = export(run, flags.out / "model")
+    for runtime in ("saved_model", "litert"):
+        estimator = w2b_tf.load(version, runtime)
+        found = [list(estimator.predict(window))[-1][1][0].joints for window in windows]
+        error = 1000 * np.linalg.norm(np.subtract(found, true), axis=-1).mean()
+        print(f"The export, in {runtime}: {error:.1f} mm")
+
+
+if __name__ == "__main__":
+    main()

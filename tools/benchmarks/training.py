@@ -1,0 +1,50 @@
+"""Where a training step's time goes, for each stage of a run."""
+
+import time
+
+import tensorflow as tf
+
+from data_pipeline.store import Store
+from tools.benchmarks.common import table
+from w2b_tf.training.data import TrainingData
+from w2b_tf.training.feed import make_feed
+from w2b_tf.training.run import STAGES, Run
+from w2b_tf.training.steps import Steps
+from w2b_tf.training.train import STAGE_TYPES, load_model
+
+WARM_UP, TIMED = 10, 100
+
+
+def measure(run: Run) -> str:
+    data = TrainingData(Store(run.data_folder()), run.plan.split)
+    header = [
+        "Stage",
+        "Batch",
+        "ms a step",
+        "Of that, waiting for input",
+        "Input alone, ms a batch",
+    ]
+    return table(header, [_profile(run, data, name) for name in STAGES])
+
+
+def _profile(run: Run, data: TrainingData, name: str) -> list[str]:
+    schedule = getattr(run.plan.recipe, name)
+    stage = STAGE_TYPES[name](load_model(run), data, schedule, 0)
+    feed = make_feed(stage, stage.examples("train"), True, run.plan.recipe.runtime.cache_mb * 1e6)
+    step = Steps(stage, tf.distribute.get_strategy(), xla=False).training(feed.encoded)
+    batches = iter(feed.shuffled(schedule.batch, 0, range(WARM_UP + 2 * TIMED)))
+    arguments = tf.constant(1), tf.fill([len(stage.rates)], 1e-5)
+    for _ in range(WARM_UP):
+        step(next(batches), *arguments)
+
+    waiting, start = 0.0, time.perf_counter()
+    for _ in range(TIMED):
+        asked = time.perf_counter()
+        batch = next(batches)
+        waiting += time.perf_counter() - asked
+        float(step(batch, *arguments)[1])
+    stepped = time.perf_counter()
+    for _ in batches:
+        pass
+    spans = (stepped - start, waiting, time.perf_counter() - stepped)
+    return [f"`{name}`", str(schedule.batch), *(f"{1000 * span / TIMED:.1f}" for span in spans)]

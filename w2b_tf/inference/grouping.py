@@ -1,0 +1,59 @@
+"""`models.grouping` in NumPy, for one window, for runtimes that have no TensorFlow."""
+
+import numpy as np
+
+from data_pipeline.windows import LARGEST_VALUE, Arrays
+from w2b_tf.inference.card import Card
+from w2b_tf.ops import numpy as ops
+
+
+def group_window(
+    card: Card, points: np.ndarray, lengths: np.ndarray, time_s: np.ndarray
+) -> Arrays | None:
+    """The network's inputs, with a batch of one. None where the window is not valid."""
+    how = card.grouping
+    if lengths.min() < 0 or lengths.max() > points.shape[1]:
+        return None
+    # Channels first: NumPy is slow along an axis of four.
+    cloud = np.concatenate([frame[:n] for frame, n in zip(points, lengths, strict=True)]).T.copy()
+    times = np.repeat(time_s, lengths)
+    if not ((np.abs(cloud) < LARGEST_VALUE).all() and (np.abs(times) < LARGEST_VALUE).all()):
+        return None
+    if how.age:
+        cloud = np.vstack([cloud, -times * np.float32(card.frame_rate / card.window.frames)])
+
+    kept = (np.abs(cloud[:3]) > 1e-8).any(axis=0)
+    if card.crop_box:
+        low, high = np.array(card.crop_box, np.float32)[..., None]
+        kept &= ((cloud[:3] >= low) & (cloud[:3] <= high)).all(axis=0)
+    chosen = np.flatnonzero(kept)
+    if not len(chosen):
+        return None
+    if len(chosen) > how.max_points:
+        chosen = chosen[np.arange(how.max_points) * len(chosen) // how.max_points]
+    cloud = cloud.take(chosen, axis=1)
+
+    row = card.channels.index("intensity") if "intensity" in card.channels else None
+    if row and how.log_intensity and card.intensity == "linear":
+        cloud[row] = np.log1p(np.maximum(cloud[row], 0))
+    cloud[:3] -= np.array(how.origin, np.float32)[:, None]
+    cloud[3 : len(card.channels)] /= np.array(how.attribute_scales, np.float32)[:, None]
+
+    patches, centres = ops.group(cloud.T[None], how.patches, how.patch_points, threads=1)
+    intensity = cloud[row] if row else np.ones_like(cloud[0])
+    return {
+        "patches": patches,
+        "centres": centres,
+        "present": (np.arange(how.patches) < len(chosen)).astype(np.float32)[None],
+        "statistics": _statistics(cloud[:3], intensity)[None],
+    }
+
+
+def _statistics(xyz: np.ndarray, intensity: np.ndarray) -> np.ndarray:
+    values = np.vstack([xyz, intensity])
+    summary = np.array(
+        [values.mean(1), np.sqrt(values.var(1) + 1e-8), values.min(1), values.max(1)]
+    )
+    weights = np.abs(intensity)
+    prior = (xyz * weights).sum(axis=1) / max(weights.sum(), 1e-6)
+    return np.concatenate([summary[:, :3].ravel(), summary[:, 3], prior], dtype=np.float32)

@@ -1,0 +1,23 @@
+"""Runs an export with TensorFlow."""
+
+from pathlib import Path
+
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+
+from data_pipeline.errors import InputError
+from data_pipeline.windows import Arrays
+
+
+class Runtime:
+    def __init__(self, version: Path) -> None:
+        try:
+            self._saved = tf.saved_model.load(str(version))
+            self._signature = self._saved.signatures["body_tokens"]
+        except (OSError, ValueError, LookupError, DecodeError, tf.errors.OpError) as error:
+            raise InputError(
+                f"{version}: a file is missing or cut off. Export it again."
+            ) from error
+
+    def __call__(self, windows: Arrays) -> Arrays:
+        return {name: value.numpy() for name, value in self._signature(**windows).items()}

@@ -1,0 +1,58 @@
+"""Times the runtimes, from raw points to joints, on an untrained model of a recipe's sizes."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from data_pipeline.skeletons import SMPL_22
+from data_pipeline.windows import Arrays
+from w2b_tf.models.config import DataFacts, ModelSpec
+from w2b_tf.models.wave2body import Wave2Body
+from w2b_tf.training.recipes import Recipe
+
+Name = TypeVar("Name")
+
+
+def untrained_model(recipe: Recipe) -> Wave2Body:
+    facts = DataFacts(
+        skeleton=SMPL_22,
+        frame_rate=10,
+        intensity="linear",
+        origin=(0, 2, 0),
+        joint_box=((-1, 1, -1), (1, 3, 1)),
+        attribute_scales=(1,) * (len(recipe.input.channels) - 3),
+    )
+    return Wave2Body(ModelSpec(input=recipe.input, architecture=recipe.model, data=facts))
+
+
+def full_windows(spec: ModelSpec, batch: int) -> Arrays:
+    """Random windows that fill the point cap, which is the most work that a model can have."""
+    frames, per_frame = spec.input.frames, -(-spec.input.max_points // spec.input.frames)
+    shape = (batch, frames, per_frame, len(spec.input.channels))
+    points = np.random.default_rng(0).uniform(0, 1, shape).astype(np.float32)
+    points[..., :3] += np.array(spec.data.origin) - 0.5
+    time_s = np.arange(1 - frames, 1, dtype=np.float32) / spec.data.frame_rate
+    return {
+        "points": points,
+        "lengths": np.full((batch, frames), per_frame, np.int32),
+        "time_s": np.tile(time_s, (batch, 1)),
+    }
+
+
+def median_seconds(
+    calls: Mapping[Name, Callable[[], object]], rounds: int = 5, seconds: float = 0.3
+) -> dict[Name, float]:
+    """The median time of each call. They take turns, so that a noisy spell falls on all alike."""
+    times: dict[Name, list[float]] = {name: [] for name in calls}
+    for call in calls.values():
+        call()
+    for _ in range(rounds):
+        for name, call in calls.items():
+            end = time.perf_counter() + seconds
+            while (start := time.perf_counter()) < end:
+                call()
+                times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(values) for name, values in times.items()}

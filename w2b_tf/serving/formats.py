@@ -1,0 +1,99 @@
+"""A model as a SavedModel, and as a LiteRT file."""
+
+import contextlib
+import io
+from pathlib import Path
+
+import tensorflow as tf
+
+from data_pipeline.batching import Batch
+from w2b_tf.models.grouping import group
+from w2b_tf.models.wave2body import Wave2Body
+from w2b_tf.serving.folded import run_folded
+
+# A batch is run in chunks whose widest activation has about this many values, to stay in cache.
+CHUNK_VALUES = 1 << 21
+
+
+def write_saved_model(model: Wave2Body, folder: Path) -> None:
+    """From raw points to joints, in stock ops."""
+    config = model.spec.input
+    inputs = [
+        tf.TensorSpec([None, config.frames, None, len(config.channels)], tf.float32, "points"),
+        tf.TensorSpec([None, config.frames], tf.int32, "lengths"),
+        tf.TensorSpec([None, config.frames], tf.float32, "time_s"),
+    ]
+
+    @tf.function(input_signature=inputs, autograph=False)
+    def network(points: tf.Tensor, lengths: tf.Tensor, time_s: tf.Tensor) -> Batch:
+        window = {"points": points, "lengths": lengths, "time_s": time_s}
+        grouped = group(model.spec, window, backend="portable")
+        outputs, valid = _in_chunks(model, grouped), grouped["valid"]
+        return {
+            "joints": tf.where(valid[:, None, None], outputs["joints"], 0.0),
+            "codes": tf.where(valid[:, None], outputs["codes"], -1),
+            "valid": valid,
+        }
+
+    def signature(*names: str) -> tf.types.experimental.PolymorphicFunction:
+        def call(points: tf.Tensor, lengths: tf.Tensor, time_s: tf.Tensor) -> Batch:
+            outputs = network(points, lengths, time_s)
+            return {name: outputs[name] for name in names}
+
+        return tf.function(call, input_signature=inputs, autograph=False)
+
+    signatures = {
+        "serving_default": signature("joints", "valid"),
+        "body_tokens": signature("joints", "codes", "valid"),
+    }
+    tf.saved_model.save(tf.Module(), str(folder), signatures)
+
+
+def _in_chunks(model: Wave2Body, grouped: Batch) -> Batch:
+    config, sizes = model.spec.input, model.spec.architecture
+    size = max(1, CHUNK_VALUES // (config.patches * config.patch_points * sizes.radar.width))
+    shapes = {
+        "joints": [None, len(model.spec.data.skeleton.joints), 3],
+        "codes": [None, sum(sizes.body.slots)],
+    }
+    count = (tf.shape(grouped["valid"])[0] + size - 1) // size
+
+    def run_chunk(i: tf.Tensor, results: dict) -> tuple:
+        chunk = {name: values[i * size : (i + 1) * size] for name, values in grouped.items()}
+        # Patches that are present come first, so those that no example has can be cut off.
+        used = tf.reduce_max(tf.reduce_sum(tf.cast(chunk["present"], tf.int32), axis=1))
+        for name in ("patches", "centres", "present"):
+            chunk[name] = chunk[name][:, : tf.maximum(used, 1)]
+        outputs = run_folded(model, chunk)
+        return i + 1, {name: array.write(i, outputs[name]) for name, array in results.items()}
+
+    empty = {
+        name: tf.TensorArray(dtype, count, element_shape=shapes[name], infer_shape=False)
+        for name, dtype in (("joints", tf.float32), ("codes", tf.int32))
+    }
+    _, results = tf.while_loop(lambda i, _: i < count, run_chunk, (0, empty), parallel_iterations=2)
+    return {name: tf.ensure_shape(array.concat(), shapes[name]) for name, array in results.items()}
+
+
+def write_litert(model: Wave2Body, path: Path) -> None:
+    """The network alone, for one example. `inference.litert` does the grouping."""
+    config = model.spec.input
+    inputs = [
+        tf.TensorSpec([1, config.patches, config.patch_points, config.features], name="patches"),
+        tf.TensorSpec([1, config.patches, 3], name="centres"),
+        tf.TensorSpec([1, config.patches], name="present"),
+        tf.TensorSpec([1, 19], name="statistics"),
+    ]
+
+    @tf.function(input_signature=inputs, autograph=False)
+    def network(
+        patches: tf.Tensor, centres: tf.Tensor, present: tf.Tensor, statistics: tf.Tensor
+    ) -> Batch:
+        grouped = {"patches": patches, "centres": centres, "present": present}
+        return run_folded(model, {**grouped, "statistics": statistics})
+
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(
+        [network.get_concrete_function()], tf.Module()
+    )
+    with contextlib.redirect_stdout(io.StringIO()):
+        path.write_bytes(converter.convert())
