@@ -70,11 +70,9 @@ _BLENDS: dict[tuple[str, str], dict[str, dict[str, float]]] = {
 }
 
 
-def map_joints(joints: np.ndarray, source: Skeleton, target: Skeleton) -> np.ndarray:
-    """Takes [..., source joints, 3] to [..., target joints, 3]. Good to a few centimetres."""
-    if source == target:
-        return joints
-    blends = _BLENDS.get((source.name, target.name))
+def joint_map(source: Skeleton, target: Skeleton) -> np.ndarray:
+    """The matrix that takes poses [..., source joints, 3] to roughly [..., target joints, 3]."""
+    blends = {} if source == target else _BLENDS.get((source.name, target.name))
     if blends is None:
         raise InputError(
             f"Poses with the {source.name} skeleton cannot be mapped to {target.name}. "
@@ -84,4 +82,4 @@ def map_joints(joints: np.ndarray, source: Skeleton, target: Skeleton) -> np.nda
     for row, joint in zip(weights, target.joints, strict=True):
         for name, weight in blends.get(joint, {joint: 1.0}).items():
             row[source.joints.index(name)] = weight
-    return weights @ joints
+    return weights

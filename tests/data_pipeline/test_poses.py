@@ -6,7 +6,7 @@ from data_pipeline.mocap import joints22
 from data_pipeline.simulate.dataset import simulate_dataset, simulate_recording
 from data_pipeline.simulate.motion import ACTIONS
 from data_pipeline.simulate.radar import observe
-from data_pipeline.skeletons import MARS_19, SMPL_22, map_joints
+from data_pipeline.skeletons import MARS_19, SMPL_22, joint_map
 
 
 def bone_lengths(joints, skeleton):
@@ -15,16 +15,16 @@ def bone_lengths(joints, skeleton):
 
 
 def test_limbs_keep_their_side_when_mapped():
-    mapped = map_joints(np.arange(22.0)[:, None] * np.ones(3), SMPL_22, MARS_19)[:, 0]
+    mapped = joint_map(SMPL_22, MARS_19) @ np.arange(22)
     assert mapped[4:18].tolist() == [16, 18, 20, 17, 19, 21, 1, 4, 7, 10, 2, 5, 8, 11]
     with pytest.raises(InputError, match="cannot be mapped"):
-        map_joints(np.zeros((19, 3)), MARS_19, SMPL_22)
+        joint_map(MARS_19, SMPL_22)
 
 
 def test_mapped_motion_capture_has_bones_like_kinect(real_data, real_mars):
     clips = list(joints22.read(real_data / "cmu/joints22").recordings)
     assert (len(clips), sum(map(len, clips))) == (58, 20621)
-    mapped = map_joints(np.concatenate([c.poses.joints[:, 0] for c in clips]), SMPL_22, MARS_19)
+    mapped = joint_map(SMPL_22, MARS_19) @ np.concatenate([c.poses.joints[:, 0] for c in clips])
     kinect = np.concatenate([r.poses.joints[:, 0] for r in real_mars.recordings])
     ours, theirs = (np.median(bone_lengths(j, MARS_19), axis=0) for j in (mapped, kinect))
     np.testing.assert_allclose(ours, theirs, atol=0.13)

@@ -9,6 +9,7 @@ from pathlib import Path
 from absl import logging
 
 from data_pipeline.errors import InputError
+from w2b_tf.cli.console import import_tensorflow
 
 MAX_BATCH = 4096
 
@@ -29,6 +30,7 @@ def run(flags: Namespace) -> None:
     if not 1 <= flags.batch <= MAX_BATCH:
         raise InputError(f"--batch must lie between 1 and {MAX_BATCH}, not {flags.batch}.")
 
+    import_tensorflow()
     from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
     from w2b_tf.serving.benchmark import full_windows, median_seconds, untrained_model
     from w2b_tf.serving.export import write_version

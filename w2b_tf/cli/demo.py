@@ -7,7 +7,9 @@ from pathlib import Path
 import data_pipeline
 import w2b_tf
 from data_pipeline.files import require_unused, whole
+from w2b_tf.cli.console import import_tensorflow
 
+_MARK = ".w2b-demo"
 _NEW_PERSON = 1000  # Not one of the simulated data set's.
 
 
@@ -24,12 +26,13 @@ def run(flags: Namespace) -> None:
     from w2b_tf.training.request import make_request
 
     out = flags.out
-    if not (
-        out / "run" / ".lock"
-    ).exists():  # An earlier demo goes on; anything else is the user's.
+    if not (out / _MARK).exists():  # An earlier demo goes on; anything else is the user's.
         require_unused(out, "--out")
     request = make_request(out / "run", recipe="demo", settings=flags.set)
+    out.mkdir(parents=True, exist_ok=True)
+    (out / _MARK).touch()
 
+    import_tensorflow()
     from w2b_tf.evaluation.evaluate import evaluate
     from w2b_tf.evaluation.tables import format_report
     from w2b_tf.serving.export import export

@@ -4,6 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from w2b_tf.cli.console import import_tensorflow
+
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN")
@@ -19,6 +21,7 @@ def run(flags: Namespace) -> None:
     trained.require_finished("evaluate")
     data = trained.data_folder(flags.data)
 
+    import_tensorflow()
     from w2b_tf.evaluation.evaluate import evaluate
     from w2b_tf.evaluation.tables import format_report
 

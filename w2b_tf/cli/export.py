@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from w2b_tf.cli.console import import_tensorflow
+
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN")
@@ -15,6 +17,7 @@ def run(flags: Namespace) -> None:
     trained = Run(flags.run)
     trained.require_finished("export")
 
+    import_tensorflow()
     from w2b_tf.serving.export import export
 
     print(f"Wrote {export(trained, flags.out)}")

@@ -1,16 +1,14 @@
 """The `w2b` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
-import logging as python_logging
 import os
 import sys
 from importlib.metadata import version
 from typing import NoReturn
 
-from absl import logging
-
 from data_pipeline.errors import InputError
 from w2b_tf.cli import benchmark, demo, doctor, evaluate, export, inspect, predict, prepare, train
+from w2b_tf.cli.console import log_plainly
 
 COMMANDS = {
     "demo": demo,
@@ -65,18 +63,5 @@ def main(*command: str) -> NoReturn:
     # `bazel run` starts us in its own tree, and the user's paths are relative to their shell.
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    _log_plainly()
+    log_plainly()
     sys.exit(run([*command, *sys.argv[1:]]))
-
-
-def _log_plainly() -> None:
-    """Our own notes as plain lines on standard error. Libraries speak only of errors."""
-    ours = tuple(
-        os.path.dirname(sys.modules[package].__file__ or "")
-        for package in ("w2b_tf", "data_pipeline")
-    )
-    handler = python_logging.StreamHandler()
-    handler.addFilter(lambda r: r.pathname.startswith(ours) or r.levelno >= python_logging.ERROR)
-    python_logging.root.addHandler(handler)
-    logging.get_absl_logger().setLevel(python_logging.INFO)

@@ -8,6 +8,7 @@ from absl import logging
 import data_pipeline
 import w2b_tf
 from data_pipeline.errors import InputError
+from w2b_tf.cli.console import import_tensorflow
 from w2b_tf.inference.card import find_version
 from w2b_tf.inference.runtimes import RUNTIMES
 
@@ -27,6 +28,8 @@ def run(flags: Namespace) -> None:
     _check_out(flags)
     version = find_version(flags.model)
     recording = data_pipeline.read(flags.capture, flags.frame_rate)
+    if flags.runtime == "saved_model":
+        import_tensorflow()
     estimator = w2b_tf.load(version, flags.runtime)
     card = estimator.card
     if card.simulated:

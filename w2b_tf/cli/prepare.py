@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from data_pipeline.files import require_unused
+from w2b_tf.cli.console import import_tensorflow
 from w2b_tf.cli.inspect import describe_prepared, format_description
 
 
@@ -19,6 +20,7 @@ def run(flags: Namespace) -> None:
     require_unused(flags.out, "--out")
     dataset = read_dataset(flags.source, flags.format)
 
+    import_tensorflow()
     from data_pipeline.store import write_store
 
     print(format_description(describe_prepared(write_store(dataset, flags.out, flags.format))))

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from w2b_tf.cli.console import import_tensorflow
+
 
 def add_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
@@ -40,6 +42,7 @@ def run(flags: Namespace) -> None:
         unlabelled=flags.unlabelled,
     )
 
+    import_tensorflow()
     from w2b_tf.training.train import tensorboard_command, train
 
     trained = train(request)

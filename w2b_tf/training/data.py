@@ -7,7 +7,7 @@ import numpy as np
 from data_pipeline.errors import InputError
 from data_pipeline.examples import StoredWindows
 from data_pipeline.records import Subset
-from data_pipeline.skeletons import map_joints
+from data_pipeline.skeletons import joint_map
 from data_pipeline.store import Store
 from data_pipeline.windows import channel_columns, require_intensity
 from w2b_tf.models.config import DataFacts, InputConfig
@@ -38,6 +38,7 @@ class TrainingData:
         for extra in poses:
             if extra.manifest.skeleton is None:
                 raise InputError(f"{extra.folder}: has no poses, so it cannot be --poses.")
+            joint_map(extra.manifest.skeleton, skeleton)  # Fails now, not after the first stage.
         for extra in (store, *unlabelled):
             if extra.manifest.kind != "points":
                 raise InputError(f"{extra.folder}: has poses but no points. Pass it as --poses.")
@@ -63,7 +64,7 @@ class TrainingData:
 
     def mapped_extra_poses(self) -> list[np.ndarray]:
         return [
-            map_joints(extra.whole_poses(self._training_pieces(extra)), source, self.skeleton)
+            joint_map(source, self.skeleton) @ extra.whole_poses(self._training_pieces(extra))
             for extra in self.extra_poses
             if (source := extra.manifest.skeleton)
         ]

@@ -1,0 +1,36 @@
+"""Keeps standard error for what the user needs to read."""
+
+import importlib
+import logging
+import os
+import sys
+
+import absl.logging
+
+import data_pipeline
+import w2b_tf
+
+
+def log_plainly() -> None:
+    """Our own notes as plain lines. Libraries speak only of errors."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    ours = (*w2b_tf.__path__, *data_pipeline.__path__)
+    handler = logging.StreamHandler()
+    handler.addFilter(lambda r: r.pathname.startswith(ours) or r.levelno >= logging.ERROR)
+    logging.root.addHandler(handler)
+    absl.logging.get_absl_logger().setLevel(logging.INFO)
+
+
+def import_tensorflow() -> None:
+    """Without the start-up notices that no setting turns off. `w2b doctor` still shows them."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3":
+        return
+    sys.stderr.flush()
+    kept = os.dup(2)
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        importlib.import_module("tensorflow")
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
