@@ -5,6 +5,7 @@
 // about 1.4k points pass that bound. Those few are sorted by counting, with no branches.
 
 inline constexpr int kWord = 64;  // Points whose pass marks share one machine word.
+inline constexpr int kBurst = 6;
 
 // Counting is quadratic, so it gives way to a sort above this many values.
 inline constexpr int kMostToCount = 16 * kLanes;
@@ -45,7 +46,7 @@ class Searcher {
         buckets_(std::min(RoundUp(2 * k, kLanes), planes_.size)),
         distances_(planes_.size),
         minima_(buckets_),
-        candidates_(planes_.size),
+        candidates_(planes_.size + kBurst),
         candidate_distances_(planes_.size + kLanes) {}
 
   void Search(const float* query, int32_t* indices) {
@@ -84,7 +85,14 @@ class Searcher {
       for (int first = 0; first < kWord; first += kLanes) {
         passed |= AtMost(Load(distances + word + first), Splat(bound)) << first;
       }
-      for (; passed; passed &= passed - 1) candidates[count++] = word + __builtin_ctzll(passed);
+      // Few words have more than kBurst marks, so writing that many blindly saves a hard branch.
+      int32_t* next = candidates + count;
+      count += __builtin_popcountll(passed);
+      do {
+        for (int i = 0; i < kBurst; ++i, passed &= passed - 1) {
+          *next++ = word + __builtin_ctzll(passed | uint64_t{1} << 63);
+        }
+      } while (passed);
     }
     while (candidates[count - 1] >= size_) --count;  // Padding passes an infinite bound.
     return count;

@@ -4,6 +4,9 @@ import math
 
 import tensorflow as tf
 
+# A turn of a graph loop costs more than choosing one centre does.
+_CHOICES_A_TURN = 16
+
 
 def gather(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     """Rows of `values` [batch, rows, width] at `indices` [batch, ...], and zeros at -1."""
@@ -30,19 +33,24 @@ def farthest_point_sample(points: tf.Tensor, lengths: tf.Tensor, count: int) -> 
     def distances_to(point: tf.Tensor) -> tf.Tensor:
         return _sum_of_squares(planes, tf.split(point, 3, axis=-1))
 
-    def choose_next(
-        step: tf.Tensor, latest: tf.Tensor, gaps: tf.Tensor, chosen: tf.TensorArray
+    def choose_more(
+        turn: tf.Tensor, latest: tf.Tensor, gaps: tf.Tensor, all_chosen: tf.TensorArray
     ) -> tuple:
-        gaps = tf.minimum(gaps, distances_to(tf.gather(points, latest, batch_dims=1)))
-        gaps = tf.where(positions == latest[:, None], -1.0, gaps)
-        return step + 1, _first_largest(gaps), gaps, chosen.write(step, latest)
+        chosen = []
+        for _ in range(_CHOICES_A_TURN):
+            chosen.append(latest)
+            gaps = tf.minimum(gaps, distances_to(tf.gather(points, latest, batch_dims=1)))
+            gaps = tf.where(positions == latest[:, None], -1.0, gaps)
+            latest = _first_largest(gaps)
+        return turn + 1, latest, gaps, all_chosen.write(turn, tf.stack(chosen))
 
+    turns = math.ceil(count / _CHOICES_A_TURN)
     first = _first_largest(tf.where(present, distances_to(centroid), -1.0))
-    start = (0, first, tf.where(present, math.inf, -1.0), tf.TensorArray(tf.int32, count))
+    start = (0, first, tf.where(present, math.inf, -1.0), tf.TensorArray(tf.int32, turns))
     *_, chosen = tf.while_loop(
-        lambda step, *_: step < count, choose_next, start, maximum_iterations=count
+        lambda turn, *_: turn < turns, choose_more, start, maximum_iterations=turns
     )
-    indices = tf.where(tf.sequence_mask(lengths, count), tf.transpose(chosen.stack()), -1)
+    indices = tf.where(tf.sequence_mask(lengths, count), tf.transpose(chosen.concat()[:count]), -1)
     return tf.ensure_shape(indices, [points.shape[0], count])
 
 

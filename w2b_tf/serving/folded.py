@@ -8,15 +8,18 @@ It computes what `Wave2Body` does at inference, from constants:
 - the translator's last layer goes into the code search, and the decoders' first into a table.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy.linalg import block_diag
 
 from data_pipeline.batching import Batch
 from w2b_tf.layers.attention import Block
 from w2b_tf.layers.dense import Mlp
+from w2b_tf.models.body_tokenizer import BodyTokenizer
 from w2b_tf.models.wave2body import Wave2Body
 
 
@@ -43,6 +46,10 @@ class Affine:
     def linear(cls, matrix: np.ndarray) -> "Affine":
         return cls(matrix, np.zeros(matrix.shape[1]))
 
+    @classmethod
+    def side_by_side(cls, maps: Sequence["Affine"]) -> "Affine":
+        return cls(np.hstack([m.matrix for m in maps]), np.hstack([m.shift for m in maps]))
+
     def then(self, other: "Affine") -> "Affine":
         return Affine(self.matrix @ other.matrix, self.shift @ other.matrix + other.shift)
 
@@ -51,10 +58,9 @@ class Affine:
         return self.then(Affine.linear(np.eye(len(self.shift)) - 1 / len(self.shift)))
 
     def __call__(self, rows: tf.Tensor) -> tf.Tensor:
+        # Constants inside the graph, so that oneDNN can keep them packed between calls.
         product = tf.matmul(rows, self.matrix.astype(np.float32))
-        return (
-            tf.nn.bias_add(product, self.shift.astype(np.float32)) if self.shift.any() else product
-        )
+        return tf.nn.bias_add(product, self.shift.astype(np.float32))
 
 
 def run_folded(model: Wave2Body, grouped: Batch) -> Batch:
@@ -77,7 +83,8 @@ def _per_example(rows: tf.Tensor, like: tf.Tensor, *last: int) -> tf.Tensor:
 
 
 def _gelu(x: tf.Tensor) -> tf.Tensor:
-    return tf.nn.gelu(x, approximate=False)
+    # Spelled with erf, which oneDNN and LiteRT fuse, and not with tf.nn.gelu's erfc.
+    return 0.5 * x * (1.0 + tf.math.erf(x * 0.5**0.5))
 
 
 def _chain(layers: list[Affine], x: tf.Tensor) -> tf.Tensor:
@@ -112,15 +119,14 @@ def _self_block(
 ) -> tf.Tensor:
     attention, norm = block.attention, Affine.of(block.attention_norm)
     heads, width = attention.heads, attention.head_width
-    normed = _standardised(x, block.attention_norm)
     scale = Affine.linear(np.eye(heads * width) / np.sqrt(width))
-    query, key, value = (
-        tf.transpose(_per_example(norm.then(layer)(normed), like, heads, width), [0, 2, 1, 3])
-        for layer in (
-            Affine.of(attention.query).then(scale),
-            Affine.of(attention.key),
-            Affine.of(attention.value),
-        )
+    roles = (
+        Affine.of(attention.query).then(scale),
+        *map(Affine.of, (attention.key, attention.value)),
+    )
+    projected = norm.then(Affine.side_by_side(roles))(_standardised(x, block.attention_norm))
+    query, key, value = tf.split(
+        tf.transpose(_per_example(projected, like, 3 * heads, width), [0, 2, 1, 3]), 3, axis=1
     )
     scores = tf.matmul(query, key, transpose_b=True)
     weights = tf.nn.softmax(scores if absence is None else scores + absence[:, None])
@@ -140,9 +146,13 @@ def _cross_block(
     heads = [slice(head * width, (head + 1) * width) for head in range(attention.heads)]
     # A key's shift is the same for every token, so the softmax ignores it. Weights sum to 1, so a
     # value's shift passes straight through.
-    probe = Affine(
-        np.hstack([query.matrix[:, h] @ key.matrix[:, h].T for h in heads]) / np.sqrt(width),
-        np.hstack([query.shift[h] @ key.matrix[:, h].T for h in heads]) / np.sqrt(width),
+    probe = Affine.side_by_side(
+        [
+            Affine(query.matrix[:, h], query.shift[h]).then(
+                Affine.linear(key.matrix[:, h].T / np.sqrt(width))
+            )
+            for h in heads
+        ]
     )
     answer = Affine(
         np.vstack([value.matrix[:, h] @ mix.matrix[h] for h in heads]),
@@ -191,28 +201,37 @@ def _codes(model: Wave2Body, tokens: tf.Tensor, absence: tf.Tensor) -> tf.Tensor
     for block in translator.self_blocks:
         x = _self_block(block, x, tokens, None)
 
+    # Every slot is scored against all five codebooks at once, and the other four are barred.
+    codes = np.vstack([_values(codebook.codes) for codebook in body.codebooks]).astype(float)
     embed = Affine.of(translator.norm).then(Affine.of(translator.project))
-    slots = _per_example(_standardised(x, translator.norm), tokens, *translator.query_shape)[:, 0]
-    ids = []
-    for codebook, part in zip(body.codebooks, body.by_part(slots), strict=True):
-        codes = _values(codebook.codes).astype(float)
-        closeness = embed.then(Affine(2 * codes.T, -np.square(codes).sum(axis=1)))(_rows(part))
-        ids.append(tf.reshape(tf.argmax(closeness, -1, tf.int32), [-1, part.shape[1]]))
-    return tf.concat(ids, axis=1)
+    closeness = embed.then(Affine(2 * codes.T, -np.square(codes).sum(axis=1)))
+    scores = _per_example(closeness(_standardised(x, translator.norm)), tokens)
+    barred = np.repeat(1 - _slot_parts(body), body.config.codes, axis=1) * -1e30
+    return tf.argmax(scores + barred, -1, tf.int32) % body.config.codes
+
+
+def _slot_parts(body: BodyTokenizer) -> np.ndarray:
+    """[slots, parts], 1 where the slot belongs to the part."""
+    return np.repeat(np.eye(len(body.config.slots)), body.config.slots, axis=0)
 
 
 def _pose(model: Wave2Body, codes: tf.Tensor) -> tf.Tensor:
-    body, outputs = model.body_tokenizer, []
-    for codebook, decoder, ids in zip(
-        body.codebooks, body.decoders, body.by_part(codes), strict=True
-    ):
-        first, *rest = _layers(decoder)
-        slots = ids.shape[1]
-        table = _values(codebook.codes) @ first.matrix.reshape(slots, -1, len(first.shift))
-        table = (table + first.shift / slots).reshape(-1, len(first.shift)).astype(np.float32)
-        hidden = tf.gather(table, ids + np.arange(slots, dtype=np.int32) * codebook.size)
-        outputs.append(_chain(rest, _gelu(tf.reduce_sum(hidden, axis=1))))
-    joints = Affine.linear(body.assembly())(tf.concat(outputs, axis=1))
+    body, config = model.body_tokenizer, model.body_tokenizer.config
+    first, middle, last = zip(*map(_layers, body.decoders), strict=True)
+    # What each code, in each slot, adds to its decoder's first layer.
+    table = [
+        _values(codebook.codes) @ layer.matrix.reshape(slots, -1, config.hidden)
+        + layer.shift / slots
+        for codebook, layer, slots in zip(body.codebooks, first, config.slots, strict=True)
+    ]
+    rows = codes + np.arange(sum(config.slots), dtype=np.int32) * config.codes
+    with tf.init_scope():  # Outside the graph, which TensorFlow copies many times as it loads.
+        stacked = tf.constant(np.vstack(table).reshape(-1, config.hidden), tf.float32)
+    terms = tf.gather(stacked, rows)
+    hidden = _gelu(tf.concat([tf.reduce_sum(t, 1) for t in body.by_part(terms)], axis=1))
+    hidden = [layer(h) for layer, h in zip(middle, tf.split(hidden, len(middle), 1), strict=True)]
+    outputs = Affine(block_diag(*(m.matrix for m in last)), np.hstack([m.shift for m in last]))
+    joints = outputs.then(Affine.linear(body.assembly()))(_gelu(tf.concat(hidden, axis=1)))
     return tf.reshape(joints, [-1, len(body.skeleton.joints), 3])
 
 

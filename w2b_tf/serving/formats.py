@@ -27,8 +27,8 @@ def write_saved_model(model: Wave2Body, folder: Path) -> None:
     @tf.function(input_signature=inputs, autograph=False)
     def network(points: tf.Tensor, lengths: tf.Tensor, time_s: tf.Tensor) -> Batch:
         window = {"points": points, "lengths": lengths, "time_s": time_s}
-        grouped = group(model.spec, window, backend="portable")
-        outputs, valid = _in_chunks(model, grouped), grouped["valid"]
+        outputs = _in_chunks(model, window)
+        valid = outputs["valid"]
         return {
             "joints": tf.where(valid[:, None, None], outputs["joints"], 0.0),
             "codes": tf.where(valid[:, None], outputs["codes"], -1),
@@ -49,27 +49,29 @@ def write_saved_model(model: Wave2Body, folder: Path) -> None:
     tf.saved_model.save(tf.Module(), str(folder), signatures)
 
 
-def _in_chunks(model: Wave2Body, grouped: Batch) -> Batch:
+def _in_chunks(model: Wave2Body, window: Batch) -> Batch:
     config, sizes = model.spec.input, model.spec.architecture
     size = max(1, CHUNK_VALUES // (config.patches * config.patch_points * sizes.radar.width))
     shapes = {
         "joints": [None, len(model.spec.data.skeleton.joints), 3],
         "codes": [None, sum(sizes.body.slots)],
+        "valid": [None],
     }
-    count = (tf.shape(grouped["valid"])[0] + size - 1) // size
+    count = (tf.shape(window["points"])[0] + size - 1) // size
 
     def run_chunk(i: tf.Tensor, results: dict) -> tuple:
-        chunk = {name: values[i * size : (i + 1) * size] for name, values in grouped.items()}
+        part = {name: values[i * size : (i + 1) * size] for name, values in window.items()}
+        chunk = group(model.spec, part, backend="portable")
         # Patches that are present come first, so those that no example has can be cut off.
         used = tf.reduce_max(tf.reduce_sum(tf.cast(chunk["present"], tf.int32), axis=1))
         for name in ("patches", "centres", "present"):
             chunk[name] = chunk[name][:, : tf.maximum(used, 1)]
-        outputs = run_folded(model, chunk)
+        outputs = {**run_folded(model, chunk), "valid": chunk["valid"]}
         return i + 1, {name: array.write(i, outputs[name]) for name, array in results.items()}
 
     empty = {
         name: tf.TensorArray(dtype, count, element_shape=shapes[name], infer_shape=False)
-        for name, dtype in (("joints", tf.float32), ("codes", tf.int32))
+        for name, dtype in (("joints", tf.float32), ("codes", tf.int32), ("valid", tf.bool))
     }
     _, results = tf.while_loop(lambda i, _: i < count, run_chunk, (0, empty), parallel_iterations=2)
     return {name: tf.ensure_shape(array.concat(), shapes[name]) for name, array in results.items()}
