@@ -6,6 +6,7 @@
         deps = ["//:packages"],
     )
     for command in [
+        "doctor",
         "evaluate",
         "export",
         "train",

@@ -65,6 +65,7 @@ def assert_refused(line, message, work, capsys):
         ("train --recipe huge", "Choose from paper"),
         ("train --data other --split random", "has cross_subject"),
         ("train --seed one", "--seed"),
+        ("train --flagfile nowhere.txt", "nowhere.txt"),
         ("train --set batch=2", "not a setting"),
         ("train --run model", "not a run"),
         ("train --run run --data other", "belongs to other data"),

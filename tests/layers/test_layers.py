@@ -45,7 +45,15 @@ def update(codebook, values):
 
 def test_codes_start_from_data_follow_moving_averages_and_revive():
     codebook = Codebook(3)
-    assert update(codebook, [0, 10, 100, 7]) == [0, 10, 100]
+    assert update(codebook, [0, 10, 100, 7] * 3) == [0, 10, 100]
     # Code 0 gets 1, 2 and 3, and code 1 gets 12. Code 2 gets none, dies, and takes row 2.
-    assert update(codebook, [1, 12, 2, 3]) == pytest.approx([(0 + 6) / (1 + 3), (10 + 12) / 2, 2])
-    assert codebook.counts.numpy().tolist() == [2, 1, 1]
+    expected = [(0 + 18) / (1 + 9), (10 + 36) / (1 + 3), 2]
+    assert update(codebook, [1, 12, 2, 3] * 3) == pytest.approx(expected)
+    assert codebook.counts.numpy().tolist() == [5, 2, 1]
+
+
+def test_a_code_in_regular_use_survives_small_batches():
+    codebook = Codebook(2)
+    update(codebook, [0, 10])
+    update(codebook, [0, 10])
+    assert update(codebook, [1, 1])[1] == 10

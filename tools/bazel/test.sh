@@ -4,7 +4,9 @@ set -eu
 bazel test //...
 bazel test --config=sanitize --build_tests_only //cc_ops:all
 if command -v nvcc >/dev/null; then
-  bazel build --config=cuda //:packages //cc_ops:cuda_check
+  bazel build --config=cuda //cc_ops:cuda_check
+  report=$(bazel run --config=cuda //tools:doctor)
+  echo "$report" | grep "native ops for CPU and GPU"
 else
   echo "The CUDA kernels were not compiled: no nvcc on PATH."
 fi

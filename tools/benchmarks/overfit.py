@@ -19,7 +19,7 @@ from w2b_tf.serving.export import export
 from w2b_tf.training.request import make_request
 from w2b_tf.training.train import train
 
-STEPS = {"radar_tokenizer": 20, "body_tokenizer": 150, "translator": 100, "localization": 150}
+STEPS = {"radar_tokenizer": 20, "body_tokenizer": 1000, "translator": 200, "localization": 200}
 # The published rates and dropout are meant for hundreds of thousands of steps.
 SETTINGS = [
     *(f"{stage}.steps={steps}" for stage, steps in STEPS.items()),

@@ -4,7 +4,10 @@ import argparse
 import os
 import sys
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
+
+from absl.flags import Error as FlagError
+from absl.flags import FlagValues, argparse_flags
 
 from data_pipeline.errors import InputError
 from w2b_tf.cli import benchmark, demo, doctor, evaluate, export, inspect, predict, prepare, train
@@ -23,7 +26,11 @@ COMMANDS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _Parser(argparse_flags.ArgumentParser):
+    def __init__(self, **kwargs: Any) -> None:
+        # With absl's --flagfile, but without the flags that libraries define for themselves.
+        super().__init__(inherited_absl_flags=FlagValues(), **kwargs)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
 
@@ -42,7 +49,11 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def run(arguments: list[str]) -> int:
-    flags = make_parser().parse_args(arguments)
+    parser = make_parser()
+    try:
+        flags = parser.parse_args(arguments)
+    except FlagError as error:
+        parser.error(str(error))
     try:
         COMMANDS[flags.command].run(flags)
     except InputError as error:

@@ -51,9 +51,11 @@ class Codebook(keras.layers.Layer):
         dead, and takes a spare embedding plus `noise`; at the first step, all do."""
         counts = decay * self.counts + (1 - decay) * statistics["counts"]
         sums = decay * self.sums + (1 - decay) * statistics["sums"]
-        dead = ops.logical_or(counts < 1.0, ops.all(ops.equal(self.counts, 0)))
-        counts = ops.where(dead, 1.0, counts)
-        sums = ops.where(dead[:, None], statistics["spares"] + noise, sums)
+        # In a small batch no code is chosen once a step, so the bar falls with an even share.
+        least = ops.minimum(1.0, ops.mean(statistics["counts"]) / 4)
+        dead = ops.logical_or(counts < least, ops.all(ops.equal(self.counts, 0)))
+        counts = ops.where(dead, least, counts)
+        sums = ops.where(dead[:, None], least * (statistics["spares"] + noise), sums)
         self.counts.assign(counts)
         self.sums.assign(sums)
         self.codes.assign(sums / counts[:, None])

@@ -18,10 +18,6 @@ def default_strategy() -> tf.distribute.Strategy:
     return tf.distribute.get_strategy()
 
 
-def wants_xla(runtime: Runtime) -> bool:
-    return bool(tf.config.get_visible_devices("GPU")) if runtime.xla is None else runtime.xla
-
-
 def precision(runtime: Runtime) -> str:
     """GPUs have bfloat16 units from compute capability 8 on."""
     if runtime.precision != "auto":

@@ -20,7 +20,6 @@ from w2b_tf.models.weights import named_arrays
 from w2b_tf.training.board import Board
 from w2b_tf.training.checkpoint import Checkpoint, Progress
 from w2b_tf.training.feed import make_feed, showcase
-from w2b_tf.training.hardware import wants_xla
 from w2b_tf.training.recipes import Runtime
 from w2b_tf.training.stage import Measures, Stage
 from w2b_tf.training.steps import Steps
@@ -45,7 +44,7 @@ class Loop:
         for module in stage.model.layers:
             module.trainable = module in stage.rates
         with strategy.scope():
-            steps = Steps(stage, strategy, wants_xla(runtime))
+            steps = Steps(stage, strategy, runtime.xla)
         self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, steps.optimizers.values())
         self.progress = self._checkpoint.restore()
 

@@ -98,7 +98,7 @@ class Runtime:
     """How to compute, not what. Changing these trains nothing again."""
 
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    xla: bool | None = None  # None uses it on a GPU.
+    xla: bool = False
     cache_mb: NonNegativeFloat = 2048
     checkpoint_s: NonNegativeFloat = 30
 

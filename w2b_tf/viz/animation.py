@@ -42,7 +42,7 @@ def write_animation(
         true_lines = LineCollection([], color=TRUE, linewidth=1.2, label="true")
         predicted_lines = LineCollection([], color=PREDICTED, linewidth=2.2, label="predicted")
         lines.append((view, axes.add_collection(true_lines), axes.add_collection(predicted_lines)))
-    panels[1].legend(loc="upper left", frameon=False, fontsize=8)
+    panels[1].legend(loc="lower center", ncols=2, frameon=False, fontsize=8)
 
     images = []
     for points, predicted, true in frames:

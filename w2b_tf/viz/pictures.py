@@ -20,7 +20,7 @@ def pose_picture(
     true: np.ndarray,
     clouds: Sequence[np.ndarray] | None = None,
 ) -> np.ndarray:
-    figure, panels = _row(true[:, 0])
+    figure, panels = _grid(true[:, 0])
     for i, axes in enumerate(panels):
         if clouds is not None:
             _scatter(axes, clouds[i], POINTS, "radar")
@@ -33,7 +33,7 @@ def pose_picture(
 def patch_picture(
     real: np.ndarray, rebuilt: np.ndarray, present: np.ndarray, hidden: np.ndarray
 ) -> np.ndarray:
-    figure, panels = _row(np.median(real, axis=(1, 2)))
+    figure, panels = _grid(np.median(real, axis=(1, 2)))
     for i, axes in enumerate(panels):
         _scatter(axes, real[i][hidden[i]], TRUE, "hidden")
         _scatter(axes, real[i][present[i] & ~hidden[i]], POINTS, "shown")
@@ -60,13 +60,14 @@ def pixels(figure: Figure) -> np.ndarray:
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()
 
 
-def _row(centres: np.ndarray) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(2.8 * len(centres), 3.3), dpi=80)
-    figure.subplots_adjust(left=0.07, right=0.99, top=0.9, bottom=0.14, wspace=0.25)
-    panels = list(figure.subplots(1, len(centres), squeeze=False)[0])
+def _grid(centres: np.ndarray) -> tuple[Figure, list[Axes]]:
+    """Two by two, which suits TensorBoard's cards."""
+    figure = Figure(figsize=(6, 6), dpi=80)
+    figure.subplots_adjust(left=0.12, right=0.98, top=0.92, bottom=0.08, wspace=0.3, hspace=0.25)
+    panels = list(figure.subplots(2, 2).flat)[: len(centres)]
     for axes, centre in zip(panels, centres, strict=True):
         frame_axes(axes, centre, FRONT)
-    panels[0].set(ylabel="z (m)")
+        axes.set(ylabel="z (m)")
     return figure, panels
 
 
