@@ -29,13 +29,13 @@ _ACTIONS = (
     "left_arm",
     "right_arm",
     "both_arms",
-    "front_lunge_a",
-    "front_lunge_b",
+    "left_front_lunge",
+    "right_front_lunge",
     "squat",
-    "side_lunge_a",
-    "side_lunge_b",
-    "limb_extension_a",
-    "limb_extension_b",
+    "left_side_lunge",
+    "right_side_lunge",
+    "left_limb_extension",
+    "right_limb_extension",
 )
 _LABEL_FILES: dict[Subset, str] = {"train": "train", "validation": "validate", "test": "test"}
 _REMEDY = "Restore it with `git checkout .` in the MARS clone."

@@ -137,6 +137,7 @@ def test_shapes_are_known_while_tracing(backend):
         (np.zeros((4, 3)), None, "shape"),
         (np.zeros((2, 4, 3)), [1, 5], "lengths"),
         (np.zeros((2, 4, 3)), [-1, 2], "lengths"),
+        (np.zeros((2, 4, 3)), [2**32 + 1, 2], "lengths"),
         (np.zeros((2, 4, 3)), [1], "batch"),
         (np.zeros((2, 4, 3)), [[1, 1]], "batch"),
         (np.full((2, 4, 3), np.nan), [0, 1], "finite"),

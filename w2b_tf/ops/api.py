@@ -104,7 +104,8 @@ def _clouds(
         if not (points[..., :3] if any_width else points).shape.is_compatible_with([None, None, 3]):
             raise ValueError(f"{name} must have shape [batch, points, 3], not {points.shape}")
         batch, capacity = tf.shape(points)[0], tf.shape(points)[1]
-        lengths = tf.fill([batch], capacity) if lengths is None else tf.cast(lengths, tf.int32)
+        lengths = tf.fill([batch], capacity) if lengths is None else lengths
+        lengths = tf.saturate_cast(lengths, tf.int32)  # A plain cast could wrap into range.
         # The native kernels make these checks themselves, and XLA drops assertions.
         if chosen is portable and not _inside_xla():
             expected = tf.shape(tensors[0])[:1] if tensors else [batch]
