@@ -18,6 +18,7 @@ CUDA_LIBRARIES = ["-lcudart_static", "-ldl", "-lrt", "-lpthread"]
 
 KERNEL_SOURCES = [
     "batch/batch.cc",
+    "batch/threads.cc",
     "chamfer/chamfer.cc",
     "common/cloud.cc",
     "common/isa.cc",

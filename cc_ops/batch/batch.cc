@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
 #include <initializer_list>
 #include <mutex>
 #include <vector>
@@ -14,9 +13,6 @@
 
 namespace w2b::batch {
 namespace {
-
-// Starting a thread takes about a fifth of this.
-constexpr double kCyclesPerThread = 500'000;
 
 // Checks each cloud on the thread that then uses it, while it is in that core's cache.
 std::string ForEachSound(const Runner& runner, std::initializer_list<Clouds> inputs, int64_t cycles,
@@ -37,26 +33,14 @@ std::string ForEachSound(const Runner& runner, std::initializer_list<Clouds> inp
   return first_fault;
 }
 
-}  // namespace
-
-Runner ThreadRunner(int threads, Isa isa) {
-  const auto for_each = [threads](int64_t count, int64_t cycles, const Work& work) {
-    const double worthwhile = static_cast<double>(count) * cycles / kCyclesPerThread;
-    const int64_t used = std::min<double>({1.0 * threads, 1.0 * count, worthwhile});
-    const int64_t share = std::max<int64_t>(1, count / (32 * std::max<int64_t>(used, 1)));
-    std::atomic<int64_t> next = 0;
-    const auto drain = [&] {
-      for (int64_t first; (first = next.fetch_add(share)) < count;) {
-        for (int64_t i = first; i < std::min(first + share, count); ++i) work(i);
-      }
-    };
-    std::vector<std::future<void>> helpers;
-    for (int i = 1; i < used; ++i) helpers.push_back(std::async(std::launch::async, drain));
-    drain();
-    for (auto& helper : helpers) helper.get();
-  };
-  return {for_each, isa};
+// Cloud i's part of a gradient.
+float* Zeroed(const Clouds& clouds, int64_t i, float* gradient) {
+  float* rows = gradient + i * clouds.capacity * 3;
+  std::fill_n(rows, clouds.capacity * 3, 0.0f);
+  return rows;
 }
+
+}  // namespace
 
 std::string FarthestPointSample(const Runner& runner, const Clouds& points, int count,
                                 int32_t* indices) {
@@ -99,15 +83,24 @@ std::string ChamferGradient(const Runner& runner, const Clouds& a, const Clouds&
   std::atomic<bool> in_range = true;
   const int64_t cycles = 15 * (a.capacity + b.capacity);
   const std::string fault = ForEachSound(runner, {a, b}, cycles, [&](int64_t i) {
-    float *for_a = a_gradient + i * a.capacity * 3, *for_b = b_gradient + i * b.capacity * 3;
-    std::fill_n(for_a, a.capacity * 3, 0.0f);
-    std::fill_n(for_b, b.capacity * 3, 0.0f);
+    float *for_a = Zeroed(a, i, a_gradient), *for_b = Zeroed(b, i, b_gradient);
     if (!AddChamferGradient(a[i], b[i], nearest_in_b + i * a.capacity,
                             nearest_in_a + i * b.capacity, upstream[i], for_a, for_b)) {
       in_range = false;
     }
   });
   return in_range ? fault : "a nearest index is out of range";
+}
+
+std::string ChamferWithGradients(const Runner& runner, const Clouds& a, const Clouds& b,
+                                 float* distances, float* a_gradient, float* b_gradient) {
+  return ForEachSound(runner, {a, b}, a.capacity * b.capacity, [&](int64_t i) {
+    std::vector<int32_t> nearest(a.lengths[i] + b.lengths[i]);
+    int32_t *in_b = nearest.data(), *in_a = in_b + a.lengths[i];
+    distances[i] = w2b::Chamfer(a[i], b[i], in_b, in_a, runner.isa);
+    AddChamferGradient(a[i], b[i], in_b, in_a, 1, Zeroed(a, i, a_gradient),
+                       Zeroed(b, i, b_gradient));
+  });
 }
 
 }  // namespace w2b::batch

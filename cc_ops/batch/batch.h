@@ -21,9 +21,6 @@ struct Runner {
   Isa isa = BestIsa();
 };
 
-// Starts up to `threads` - 1 threads for each call that is long enough to gain from them.
-Runner ThreadRunner(int threads, Isa isa = BestIsa());
-
 std::string FarthestPointSample(const Runner& runner, const Clouds& points, int count,
                                 int32_t* indices);
 
@@ -39,6 +36,10 @@ std::string Chamfer(const Runner& runner, const Clouds& a, const Clouds& b, floa
 std::string ChamferGradient(const Runner& runner, const Clouds& a, const Clouds& b,
                             const int32_t* nearest_in_b, const int32_t* nearest_in_a,
                             const float* upstream, float* a_gradient, float* b_gradient);
+
+// Both of the above in one pass, for an upstream gradient of 1.
+std::string ChamferWithGradients(const Runner& runner, const Clouds& a, const Clouds& b,
+                                 float* distances, float* a_gradient, float* b_gradient);
 
 }  // namespace w2b::batch
 

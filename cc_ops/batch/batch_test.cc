@@ -1,7 +1,9 @@
 #include "cc_ops/batch/batch.h"
 
 #include <cmath>
+#include <future>
 
+#include "cc_ops/batch/threads.h"
 #include "cc_ops/common/testing.h"
 
 using namespace w2b;
@@ -52,7 +54,9 @@ int main() {
   const Clouds clouds = {"points", xyz.data(), lengths.data(), kBatch, kCapacity};
 
   xyz[0] = NAN;  // Padding, since cloud 0 is empty.
-  const Results one = RunAll(clouds, 1), many = RunAll(clouds, 3);
+  auto beside = std::async(std::launch::async, RunAll, clouds, 2);  // Competes for the helpers.
+  const Results many = RunAll(clouds, 3), one = RunAll(clouds, 1);
+  W2B_EXPECT(beside.get().indices == one.indices);
   W2B_EXPECT(one.faults == std::vector<std::string>(5));
   W2B_EXPECT(one.indices == many.indices && one.values == many.values);
 

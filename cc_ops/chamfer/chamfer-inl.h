@@ -28,7 +28,8 @@ struct Sorted {
   Sorted(Cloud cloud, int axis) : order(cloud.size), xyz(3 * cloud.size) {
     for (int i = 0; i < cloud.size; ++i) order[i] = {cloud.xyz[3 * i + axis], i};
     std::sort(order.begin(), order.end());
-    for (int i = 0; i < cloud.size; ++i) std::copy_n(cloud.xyz + 3 * order[i].second, 3, &xyz[3 * i]);
+    for (int i = 0; i < cloud.size; ++i)
+      std::copy_n(cloud.xyz + 3 * order[i].second, 3, &xyz[3 * i]);
   }
   int size() const { return order.size(); }
 
@@ -53,7 +54,9 @@ inline double Sweep(const Sorted& from, const Sorted& to, int32_t* nearest) {
       least_at = distance < least ? at : distance == least ? Min(at, least_at) : least_at;
       least = Min(least, distance);
     };
-    const auto in_reach = [&](float gap) { return ((Ints)(Floats{} + gap * gap))[0] <= Largest(least); };
+    const auto in_reach = [&](float gap) {
+      return ((Ints)(Floats{} + gap * gap))[0] <= Largest(least);
+    };
     constexpr int kStride = 16;  // Points between two looks at the reach.
     for (int up = start, down = start, moved = true; moved;) {
       moved = false;

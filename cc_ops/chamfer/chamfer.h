@@ -6,8 +6,9 @@
 
 namespace w2b {
 
-// Half the sum of the two mean unsquared nearest distances, or 0 where a cloud is empty. Also writes
-// each point's nearest in the other cloud (the lowest index on a tie, kMissing if it is empty).
+// Half the sum of the two mean unsquared nearest distances, or 0 where a cloud is empty. Also
+// writes each point's nearest in the other cloud (the lowest index on a tie, kMissing if it is
+// empty).
 float Chamfer(Cloud a, Cloud b, int32_t* nearest_in_b, int32_t* nearest_in_a, Isa isa = BestIsa());
 
 // Adds `upstream` times the gradient to a_gradient [a.size, 3] and b_gradient [b.size, 3].

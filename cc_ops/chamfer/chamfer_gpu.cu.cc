@@ -80,7 +80,8 @@ __global__ void GradientKernel(Clouds own, Clouds other, const int32_t* nearest_
 std::string Chamfer(void* stream, const Clouds& a, const Clouds& b, float* distances,
                     int32_t* nearest_in_b, int32_t* nearest_in_a) {
   std::string error = Launch(stream, a.batch * a.capacity, NearestKernel, a, b, nearest_in_b);
-  if (error.empty()) error = Launch(stream, b.batch * b.capacity, NearestKernel, b, a, nearest_in_a);
+  if (error.empty())
+    error = Launch(stream, b.batch * b.capacity, NearestKernel, b, a, nearest_in_a);
   if (!error.empty()) return error;
   return Launch(stream, a.batch * kWarp, DistanceKernel, a, b, nearest_in_b, nearest_in_a,
                 distances);

@@ -57,10 +57,10 @@ namespace w2b::avx512 {
 }  // namespace w2b::avx512
 W2B_END_TARGET
 
-#define W2B_DISPATCH(isa, Function)               \
-  ((isa) == Isa::kAvx512    ? avx512::Function    \
-   : (isa) == Isa::kAvx2    ? avx2::Function      \
-   : (isa) == Isa::kSimd128 ? simd128::Function   \
+#define W2B_DISPATCH(isa, Function)             \
+  ((isa) == Isa::kAvx512    ? avx512::Function  \
+   : (isa) == Isa::kAvx2    ? avx2::Function    \
+   : (isa) == Isa::kSimd128 ? simd128::Function \
                             : scalar::Function)
 #else
 #define W2B_DISPATCH(isa, Function) ((isa) == Isa::kScalar ? scalar::Function : simd128::Function)

@@ -9,12 +9,12 @@
 
 #include "cc_ops/common/cloud.h"
 
-#define W2B_EXPECT(condition)                                                   \
-  do {                                                                          \
-    if (!(condition)) {                                                         \
+#define W2B_EXPECT(condition)                                                      \
+  do {                                                                             \
+    if (!(condition)) {                                                            \
       std::fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-      std::exit(1);                                                             \
-    }                                                                           \
+      std::exit(1);                                                                \
+    }                                                                              \
   } while (false)
 
 namespace w2b::testing {

@@ -1,10 +1,10 @@
-// Checks the CUDA kernels against the CPU's. Built with nvcc it runs on the GPU and also times them;
-// built with a C++ compiler it runs them through the shim.
+// Checks the CUDA kernels against the CPU's. Built with nvcc it runs on the GPU and also times
+// them; built with a C++ compiler it runs them through the shim.
 #include <chrono>
 #include <cmath>
 #include <functional>
 
-#include "cc_ops/batch/batch.h"
+#include "cc_ops/batch/threads.h"
 #include "cc_ops/common/testing.h"
 #include "cc_ops/cuda/device.h"
 
@@ -83,7 +83,8 @@ void Run(const char* name, const std::function<std::string()>& kernel) {
 
 void Compare(const Batch& a, const Batch& b, int k, bool timed) {
   const batch::Runner cpu = batch::ThreadRunner(8);
-  const int64_t size = a.host.batch, a_rows = size * a.host.capacity, b_rows = size * b.host.capacity;
+  const int64_t size = a.host.batch, a_rows = size * a.host.capacity,
+                b_rows = size * b.host.capacity;
   const int count = a.host.capacity;
 
   Twin<int32_t> chosen(size * count), gaps(cuda::FpsScratchSize(b.device));
@@ -95,7 +96,8 @@ void Compare(const Batch& a, const Batch& b, int k, bool timed) {
 
   Twin<int32_t> near(a_rows * k);
   ExpectNoFault(batch::Knn(cpu, a.host, b.host, k, near.host.data()));
-  Run(timed ? "KNN" : nullptr, [&] { return cuda::Knn(nullptr, a.device, b.device, k, near.device); });
+  Run(timed ? "KNN" : nullptr,
+      [&] { return cuda::Knn(nullptr, a.device, b.device, k, near.device); });
   near.ExpectSame();
 
   Twin<float> distances(size);
@@ -112,7 +114,8 @@ void Compare(const Batch& a, const Batch& b, int k, bool timed) {
   // The distances serve as an upstream gradient that differs from cloud to cloud.
   Twin<float> for_a(3 * a_rows), for_b(3 * b_rows);
   ExpectNoFault(batch::ChamferGradient(cpu, a.host, b.host, in_b.host.data(), in_a.host.data(),
-                                       distances.host.data(), for_a.host.data(), for_b.host.data()));
+                                       distances.host.data(), for_a.host.data(),
+                                       for_b.host.data()));
   Run(timed ? "Chamfer gradient" : nullptr, [&] {
     return cuda::ChamferGradient(nullptr, a.device, b.device, in_b.device, in_a.device,
                                  distances.device, for_a.device, for_b.device);
@@ -150,7 +153,8 @@ int main() {
   const int cases[][3] = {{192, 96, 1024}, {192, 96, 10240}, {192 * 58, 32, 32}};
   for (const auto& [size, few, many] : cases) {
     std::printf("%d clouds, %d and %d points, k = 32\n", size, few, many);
-    Compare(Batch(size, few, 1000, false, random), Batch(size, many, 1000, false, random), 32, true);
+    Compare(Batch(size, few, 1000, false, random), Batch(size, many, 1000, false, random), 32,
+            true);
   }
 #endif
 }

@@ -58,7 +58,9 @@ __device__ inline float SquaredDistance(const float* a, const float* b) {
 
 // Sorts by `major`, then by `minor`, which must not be negative.
 using Key = long long;
-__device__ inline Key MakeKey(int32_t major, int32_t minor) { return major * (Key{1} << 32) + minor; }
+__device__ inline Key MakeKey(int32_t major, int32_t minor) {
+  return major * (Key{1} << 32) + minor;
+}
 __device__ inline int32_t Minor(Key key) { return static_cast<int32_t>(key & 0x7fffffff); }
 inline constexpr Key kNoKey = INT64_MAX;
 

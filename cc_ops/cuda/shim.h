@@ -85,7 +85,9 @@ inline int __float_as_int(float value) {
   return bits;
 }
 
-inline int atomicOr(int* target, int bits) { return __atomic_fetch_or(target, bits, __ATOMIC_RELAXED); }
+inline int atomicOr(int* target, int bits) {
+  return __atomic_fetch_or(target, bits, __ATOMIC_RELAXED);
+}
 
 using cudaStream_t = void*;
 enum cudaError_t { cudaSuccess };

@@ -1,8 +1,8 @@
 // Included once for each instruction set by for_each_isa.h.
 //
 // A heap would mispredict a branch for most points that it admits. Instead, the points are dealt
-// into about 2k buckets. The k-th smallest of the buckets' minima bounds the k-th distance, and only
-// about 1.4k points pass that bound. Those few are sorted by counting, with no branches.
+// into about 2k buckets. The k-th smallest of the buckets' minima bounds the k-th distance, and
+// only about 1.4k points pass that bound. Those few are sorted by counting, with no branches.
 
 inline constexpr int kWord = 64;  // Points whose pass marks share one machine word.
 inline constexpr int kBurst = 6;

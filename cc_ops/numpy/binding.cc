@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cc_ops/batch/batch.h"
+#include "cc_ops/batch/threads.h"
 
 namespace w2b {
 namespace {
@@ -81,14 +81,15 @@ py::tuple Chamfer(const batch::Runner& runner, const Floats& a_points, const Int
   const Clouds a = View("a", a_points, a_lengths), b = View("b", b_points, b_lengths);
   RequirePair(a, b);
   Floats distances(Shape{a.batch});
-  std::vector<int32_t> in_b(a.batch * a.capacity), in_a(b.batch * b.capacity);
-  Run(batch::Chamfer, runner, a, b, distances.mutable_data(), in_b.data(), in_a.data());
-  if (!with_gradients) return py::make_tuple(distances);
-
-  const std::vector<float> ones(a.batch, 1);
+  if (!with_gradients) {
+    Ints in_b(Shape{a.batch, a.capacity}), in_a(Shape{b.batch, b.capacity});
+    Run(batch::Chamfer, runner, a, b, distances.mutable_data(), in_b.mutable_data(),
+        in_a.mutable_data());
+    return py::make_tuple(distances);
+  }
   Floats for_a(ShapeOf(a_points)), for_b(ShapeOf(b_points));
-  Run(batch::ChamferGradient, runner, a, b, in_b.data(), in_a.data(), ones.data(),
-      for_a.mutable_data(), for_b.mutable_data());
+  Run(batch::ChamferWithGradients, runner, a, b, distances.mutable_data(), for_a.mutable_data(),
+      for_b.mutable_data());
   return py::make_tuple(distances, for_a, for_b);
 }
 

@@ -1,5 +1,5 @@
-// Registers the kernels with TensorFlow. It is one file because TensorFlow's headers take far longer
-// to compile than the code does.
+// Registers the kernels with TensorFlow. It is one file because TensorFlow's headers take far
+// longer to compile than the code does.
 #include <string>
 
 #include "cc_ops/batch/batch.h"
@@ -274,7 +274,8 @@ template <bool kOnGpu, absl::Status (*kRun)(Call<kOnGpu>&, Sizes)>
 class Kernel : public tf::OpKernel {
  public:
   explicit Kernel(tf::OpKernelConstruction* context) : OpKernel(context) {
-    if (context->HasAttr("count")) OP_REQUIRES_OK(context, context->GetAttr("count", &sizes_.count));
+    if (context->HasAttr("count"))
+      OP_REQUIRES_OK(context, context->GetAttr("count", &sizes_.count));
     if (context->HasAttr("k")) OP_REQUIRES_OK(context, context->GetAttr("k", &sizes_.k));
   }
 

@@ -84,6 +84,21 @@ def test_python_runs_on_while_a_kernel_does():
     assert turns > 20  # With the GIL held, the worker would let this thread in once or twice.
 
 
+def test_a_forked_child_gets_threads_of_its_own():
+    script = """
+import os, numpy as np
+from w2b_tf.ops.numpy import farthest_point_sample
+points = np.random.default_rng(0).normal(size=(16, 1000, 3))
+expected = farthest_point_sample(points, 96, threads=2)
+if os.fork() == 0:
+    same = (farthest_point_sample(points, 96, threads=2) == expected).all()
+    print(same, len(os.listdir("/proc/self/task")), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True 2\n"
+
+
 def test_it_needs_no_tensorflow():
     script = "import sys, w2b_tf; print(w2b_tf.ops.numpy.knn([[[0, 0, 0]]], [[[1, 1, 1]]], 2),"
     script += "'tensorflow' in sys.modules)"

@@ -1,5 +1,6 @@
 """FPS, KNN and Chamfer beside their peers."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -118,6 +119,22 @@ def peak_mb(size: int) -> float:
     )
 
 
+def gain_from_two_threads(case: Case) -> float:
+    """Over the mean speed of the two cores alone, because virtual cores are seldom equally fast."""
+    allowed = os.sched_getaffinity(0)
+    first, second = sorted(allowed)[:2]
+    gains = []
+    for _ in range(15):
+        speeds = []
+        for cores in ({first, second}, {first}, {second}):
+            os.sched_setaffinity(0, cores)
+            call = partial(case.ours, threads=len(cores))
+            speeds.append(1 / median_seconds({"": call}, rounds=1, seconds=0.05)[""])
+        gains.append(speeds[0] / np.mean(speeds[1:]))
+    os.sched_setaffinity(0, allowed)
+    return float(np.median(gains))
+
+
 def measure(run: Run) -> str:
     usual, large, real = random_clouds(BATCH, 1024), random_clouds(8, 10240), real_windows(run)
     patches = [random_clouds(58 * BATCH, 32, seed) for seed in (0, 1)]
@@ -138,11 +155,10 @@ def measure(run: Run) -> str:
     with threadpool_limits(1):
         for name, case in cases.items():
             calls = {isa: partial(case.ours, threads=1, isa=isa) for isa in isas}
-            calls["two"] = partial(case.ours, threads=2)
-            seconds = median_seconds({**calls, **case.peers}, rounds=3, seconds=0.1)
+            seconds = median_seconds({**calls, **case.peers}, rounds=5, seconds=0.05)
             time = {key: f"{1e6 * took / case.examples:,.1f}" for key, took in seconds.items()}
             best, peer = seconds[isas[-1]], min(case.peers, key=seconds.__getitem__)
-            gains = f"{seconds[peer] / best:.1f}", f"{best / seconds['two']:.2f}"
+            gains = f"{seconds[peer] / best:.1f}", f"{gain_from_two_threads(case):.2f}"
             rows.append([name, time[isas[-1]], f"{time[peer]} ({peer})", *gains])
             isa_rows.append([name, *(time[isa] for isa in isas)])
     torch.set_num_threads(threads)

@@ -59,6 +59,8 @@ def run(arguments: list[str]) -> int:
     except InputError as error:
         print(f"w2b {flags.command}: {error}", file=sys.stderr)
         return 1
+    except BrokenPipeError:  # As in `w2b evaluate RUN | head`.
+        return 141
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"w2b {flags.command}: {place}{error.strerror or error}.", file=sys.stderr)
