@@ -30,7 +30,7 @@ def run(flags: Namespace) -> None:
                 if isinstance(value, dict)
                 else value
             )
-            print(f"{key.replace('_', ' ') + ':':<16}{text}")
+            print(f"{key.replace('_', ' ') + ':':<16}{text or 'none'}")
         print(*advice, sep="\n", end="\n" if advice else "")
     if any(result != "passed" for result in report["self_test"].values()):
         raise InputError("The kernels failed their self-test. Reinstall w2b-tf, and report this.")
