@@ -32,7 +32,8 @@ class _Parser(argparse_flags.ArgumentParser):
         super().__init__(inherited_absl_flags=FlagValues(), **kwargs)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+        print(f"{self.prog}: {message}. See `{self.prog} --help`.", file=sys.stderr)
+        sys.exit(2)
 
 
 def make_parser() -> argparse.ArgumentParser:
