@@ -32,9 +32,13 @@ def whole(target: Path) -> Iterator[Path]:
             _flush(path)
         draft.replace(target)
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        _remove(draft)
+
+
+def _remove(draft: Path) -> None:
+    if draft.is_dir():
+        shutil.rmtree(draft)
+    draft.unlink(missing_ok=True)
 
 
 def _flush(path: Path) -> None:
@@ -48,10 +52,7 @@ def _flush(path: Path) -> None:
 def remove_drafts(folder: Path) -> None:
     """Clears what a killed writer left. The caller must be the folder's only writer."""
     for draft in folder.glob(".partial-*"):
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        else:
-            draft.unlink()
+        _remove(draft)
 
 
 def require_unused(folder: Path, flag: str) -> None:

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from absl import logging
 
+from data_pipeline.datasets import mars
 from data_pipeline.errors import InputError
 from data_pipeline.files import whole
 from data_pipeline.records import TI_CHANNELS, Recording, frame_starts
 from data_pipeline.tables import Table, read_table
 
 HEADER = ("Frame #", "# Obj", "X", "Y", "Z", "Doppler", "Intensity", "Abs Time")
-MARS_RATE = 10.0
 RESTART_PAUSE_S = 10.0
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
@@ -108,7 +108,7 @@ def _clock(table: Table, starts: np.ndarray, rate: float | None) -> tuple[np.nda
         # MARS's own files round Unix time to five digits, which leaves nothing of the clock.
         if (times == times[0]).all() or (times % 1e5 == 0).all():
             logging.info("%s: its clock stands still, so taking MARS's 10 Hz.", table.path)
-            rate = MARS_RATE
+            rate = mars.FRAME_RATE
         elif (np.diff(times) > 0).all():
             rate = float(np.median((steps / np.diff(times))[steps > 0]))
             if not 0.5 <= rate <= 1000:

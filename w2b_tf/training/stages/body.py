@@ -13,7 +13,13 @@ from w2b_tf.models.wave2body import Wave2Body
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.recipes import BodyTraining
 from w2b_tf.training.stage import Mean, Measures, Stage
-from w2b_tf.training.stages.common import code_choices, codebook_use, joint_loss, millimetres
+from w2b_tf.training.stages.common import (
+    code_choices,
+    codebook_use,
+    joint_loss,
+    millimetres,
+    root_centred,
+)
 from w2b_tf.viz.pictures import pose_picture
 
 REVIVAL_NOISE = 0.01
@@ -39,7 +45,7 @@ class BodyStage(Stage):
         scale_seed, dropout_seed = tf.unstack(tf.random.split(seed))
         if training:
             batch = scale_and_shift(batch, self.schedule.scale, 0.0, scale_seed)
-        pose = batch["joints"] - batch["joints"][:, :1]
+        pose = root_centred(batch["joints"])
         luck = tf.random.stateless_uniform(tf.shape(pose[..., :1]), dropout_seed)
         shown = tf.where(luck < self.schedule.joint_dropout, 0.0, pose) if training else pose
         return {"pose": pose, "shown": shown, "weight": batch["weight"], "row": batch["row"]}

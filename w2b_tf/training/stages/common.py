@@ -10,6 +10,11 @@ from w2b_tf.models.config import InputConfig
 from w2b_tf.training.stage import Mean
 
 
+def root_centred(joints: tf.Tensor) -> tf.Tensor:
+    """Equation 3."""
+    return joints - joints[:, :1]
+
+
 def joint_loss(kind: str, errors: tf.Tensor, weights: tf.Tensor) -> Mean:
     """`errors` is [..., 3] in metres. As published, a squared norm is the mean of its squares."""
     return Mean.of(tf.square(errors) if kind == "squared" else _length(errors), weights)

@@ -19,6 +19,7 @@ from w2b_tf.training.stages.common import (
     joint_loss,
     millimetres,
     resampled,
+    root_centred,
 )
 from w2b_tf.viz.pictures import pose_picture
 
@@ -53,7 +54,10 @@ class TranslatorStage(Stage):
         return grouped | {name: batch[name] for name in ("joints", "joint_valid", "weight")}
 
     def encode_frozen(self, batch: Batch) -> Batch:
-        encoded = {**batch, "targets": self.model.body_tokenizer.encode(_centred(batch["joints"]))}
+        encoded = {
+            **batch,
+            "targets": self.model.body_tokenizer.encode(root_centred(batch["joints"])),
+        }
         if not self.schedule.tune_radar:
             encoded["tokens"] = self.model.radar_tokenizer(batch)
             del encoded["patches"]
@@ -71,7 +75,7 @@ class TranslatorStage(Stage):
 
     def _compare(self, predicted: Batch, batch: Batch) -> Measures:
         body, weights = self.model.body_tokenizer, _joint_weights(batch)
-        errors = predicted["pose"] - _centred(batch["joints"])
+        errors = predicted["pose"] - root_centred(batch["joints"])
         gaps = tf.square(predicted["embeddings"] - batch["targets"])
         losses = {
             # The encoder needs a whole pose to give a target.
@@ -117,10 +121,6 @@ class LocalizationStage(TranslatorStage):
         measures.metrics["root_mm"] = millimetres(errors[:, 0], weights[:, 0])
         measures.metrics["mpjpe_mm"] = millimetres(errors, weights)
         return measures
-
-
-def _centred(joints: tf.Tensor) -> tf.Tensor:
-    return joints - joints[:, :1]
 
 
 def _joint_weights(batch: Batch) -> tf.Tensor:
