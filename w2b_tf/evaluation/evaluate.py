@@ -4,54 +4,76 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
+from data_pipeline.batching import Batch, ordered_batches
+from data_pipeline.examples import StoredWindows
 from data_pipeline.records import Subset
-from data_pipeline.store import Store
-from w2b_tf.evaluation.metrics import Errors
-from w2b_tf.evaluation.predictions import predict
+from data_pipeline.store import Known, Store
+from w2b_tf.evaluation.analysis import Analysis
+from w2b_tf.evaluation.predictions import BATCH, network_inputs, predict
+from w2b_tf.evaluation.scores import FORMAT_VERSION, Scores
+from w2b_tf.evaluation.tokens import Tokens, nearest_codes, token_recall
+from w2b_tf.models.wave2body import Wave2Body
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.run import Run
 from w2b_tf.training.train import load_model
 
 
 def evaluate(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> dict[str, Any]:
+    return score(run, subset, data_folder).summary
+
+
+def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> Scores:
+    """Afresh, and with no change to the run. `scores.scored` keeps the result."""
     run.require_finished("evaluate")
-    plan = run.plan
+    plan, model = run.plan, load_model(run)
     data = TrainingData(Store(run.data_folder(data_folder)), plan.split)
-    positions, predicted, radius = predict(load_model(run), data, subset)
-    true, valid = data.store.labels(positions)
-    model = Errors.between(predicted, true, valid)
-    mean_pose = Errors.between(data.mean_pose(), true, valid)
-
-    manifest = data.store.manifest
-    actions = np.array([entry.action for entry in manifest.recordings])
-    actions = actions[data.store.recording_of(positions)]
-    groups = {name: np.isin(actions, group) for name, group in manifest.action_groups.items()}
-
-    def scores(frames: np.ndarray) -> dict[str, Any]:
-        return {
-            "frames": int(frames.sum()),
-            **model.of_frames(frames).overall(),
-            "mean_pose": mean_pose.of_frames(frames).overall(),
-        }
-
-    return {
+    positions, predicted, radius = predict(model, data, subset)
+    analysis = Analysis(data.source(subset), positions, predicted, data.mean_pose())
+    summary = {
         "simulated": plan.simulated,
         "split": plan.split,
         "subset": subset,
         "recipe": plan.recipe_name,
         "seed": plan.seed,
         "protocol": plan.recipe.input.protocol,
-        "caveats": [*plan.warnings, *manifest.caveats],
-        **scores(np.ones(len(true), bool)),
-        **({} if radius is None else {"radius": model.against(1000 * radius)}),
-        "per_group": {name: scores(frames) for name, frames in groups.items() if frames.any()},
-        "per_action": {
-            str(name): scores(actions == name) for name in dict.fromkeys(actions) if name
-        },
-        "per_joint": {
-            name: {**model.of_joint(joint), "mean_pose": mean_pose.of_joint(joint)}
-            for joint, name in enumerate(data.skeleton.joints)
-            if valid[:, joint].any()
-        },
+        "caveats": [*plan.warnings, *data.store.manifest.caveats],
+        **analysis.summary(),
     }
+    if radius is not None:
+        summary["radius"] = analysis.errors.against(1000 * radius)
+
+    whole = data.store.known(positions) == Known.EVERY_JOINT  # Only a whole pose has tokens.
+    stages, body = plan.recipe.stages(), isinstance(model, Wave2Body) and model.body_tokenizer
+    if body and "translator" in stages and whole.any():
+        early = load_model(run, [*stages["translator"].parents, "translator"])
+        found = translated_tokens(early, data.windows(early.spec.input, subset))
+        tokens = Tokens(*(values[whole] for values in found))
+        names = analysis.subjects[whole], analysis.actions[whole]
+        recall = token_recall(tokens, body.config.slots, *names)
+        summary["tokens"] = {"codes": body.config.codes, **recall}
+
+    groups = data.store.manifest.action_groups
+    shown = analysis.examples(), analysis.clip()
+    return Scores(FORMAT_VERSION, summary, groups, analysis.recordings(), *shown)
+
+
+def translated_tokens(model: Wave2Body, windows: StoredWindows) -> Tokens:
+    body = model.body_tokenizer
+
+    def prepared(batch: Batch, _: tf.Tensor) -> Batch:
+        return {"inputs": network_inputs(model, batch), "joints": batch["joints"]}
+
+    @tf.function(autograph=False)
+    def network(batch: Batch) -> tuple[tf.Tensor, ...]:
+        outputs, pose = model(batch["inputs"]), batch["joints"] - batch["joints"][:, :1]
+        errors = 1000 * tf.reduce_mean(tf.norm(outputs["pose"] - pose, axis=-1), axis=-1)
+        return outputs["embeddings"], body.quantize(body.encode(pose))[1], errors
+
+    books, found = [book.codes.numpy() for book in body.codebooks], []
+    for batch in ordered_batches(windows, BATCH, prepared):
+        embeddings, true, errors = (values.numpy() for values in network(batch))
+        nearest = np.concatenate(list(map(nearest_codes, body.by_part(embeddings), books)), axis=1)
+        found.append((nearest, true, errors))
+    return Tokens(*(np.concatenate(part)[: len(windows)] for part in zip(*found, strict=True)))

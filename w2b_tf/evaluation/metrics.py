@@ -1,9 +1,25 @@
 """Pose errors in millimetres. Poses are [frames, joints, 3] in metres, with the root first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+
+class Totals(NamedTuple):
+    """A sum and a count for each frame, so that the mean of any frames weighs all values alike."""
+
+    sums: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, valid: np.ndarray) -> "Totals":
+        return cls(np.where(valid, values, 0).sum(axis=1), valid.sum(axis=1))
+
+    def mean(self, frames: np.ndarray | slice = slice(None)) -> float | None:
+        count = self.counts[frames].sum()
+        return float(self.sums[frames].sum() / count) if count else None
 
 
 @dataclass(frozen=True)
@@ -27,16 +43,16 @@ class Errors:
         )
         return cls(absolute, root_aligned, procrustes, valid)
 
-    def of_frames(self, frames: np.ndarray) -> "Errors":
-        return Errors(*(values[frames] for values in vars(self).values()))
+    def totals(self) -> dict[str, Totals]:
+        return {
+            "mpjpe_mm": Totals.of(self.absolute, self.valid),
+            "root_mm": Totals.of(self.absolute[:, :1], self.valid[:, :1]),
+            "root_aligned_mm": Totals.of(self.root_aligned, self.valid),
+            "pa_mpjpe_mm": Totals.of(self.procrustes, self.valid),
+        }
 
     def overall(self) -> dict[str, float]:
-        return {
-            "mpjpe_mm": float(self.absolute[self.valid].mean()),
-            "root_mm": float(self.absolute[:, 0].mean()),
-            "root_aligned_mm": float(self.root_aligned[self.valid].mean()),
-            "pa_mpjpe_mm": float(self.procrustes[self.valid].mean()),
-        }
+        return {key: float(t.sums.sum() / t.counts.sum()) for key, t in self.totals().items()}
 
     def against(self, radius_mm: np.ndarray) -> dict[str, Any]:
         """How often the radii hold the true joints, and whether they grow with the errors."""
@@ -71,3 +87,27 @@ def procrustes_align(predicted: np.ndarray, true: np.ndarray, valid: np.ndarray)
     singular[:, 2] *= handedness
     scale = singular.sum(axis=1) / np.maximum((weights * source**2).sum(axis=(1, 2)), 1e-12)
     return scale[:, None, None] * (source @ u @ vt) + true_centre
+
+
+def bone_errors(
+    predicted: np.ndarray, true: np.ndarray, valid: np.ndarray, bones: Sequence[tuple[int, int]]
+) -> Totals:
+    """How much too long or too short each bone is whose two ends are known."""
+    parents, children = np.transpose(bones)
+    ours, theirs = (
+        np.linalg.norm(pose[:, children].astype(float) - pose[:, parents], axis=-1)
+        for pose in (predicted, true)
+    )
+    return Totals.of(1000 * np.abs(ours - theirs), valid[:, parents] & valid[:, children])
+
+
+def jitter(joints: np.ndarray, valid: np.ndarray, follows: np.ndarray) -> Totals:
+    """The length of each joint's second difference, in mm a frame squared.
+
+    `follows` says of each frame whether it comes straight after the one before it here. A frame
+    counts only with such a neighbour on both sides.
+    """
+    values, counted = np.zeros(valid.shape), np.zeros_like(valid)
+    values[1:-1] = 1000 * np.linalg.norm(np.diff(joints.astype(float), 2, axis=0), axis=-1)
+    counted[1:-1] = valid[:-2] & valid[1:-1] & valid[2:] & (follows[1:-1] & follows[2:])[:, None]
+    return Totals.of(values, counted)

@@ -1,0 +1,173 @@
+"""Runs of one test set side by side: means over seeds, and differences from a reference row."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_pipeline.errors import InputError
+from data_pipeline.records import Subset
+from w2b_tf.evaluation.bootstrap import DRAWS, LEVEL, paired_interval
+from w2b_tf.evaluation.rows import Row, into_rows, require_comparable
+from w2b_tf.evaluation.scores import Scores, scored
+from w2b_tf.training.run import Run
+
+SIMULATED = "SIMULATED DATA: these figures say nothing of a real radar."
+_PAPERS_MODEL = ("small", "paper", "paper_m4human", "paper_mmbody", "paper_mmbody_authors")
+
+Groups = Mapping[str, Sequence[str]]  # Each group's actions.
+
+
+@dataclass(frozen=True)
+class Choices:
+    subset: Subset = "test"
+    reference: str | None = None  # A row's name, or one of its runs.
+    groups: Groups | None = None  # In place of the data's own.
+    data: Path | None = None  # Where the runs' data is now.
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    deviation: float | None  # The sample standard deviation, which one seed lacks.
+    each: list[float]
+
+    @classmethod
+    def of(cls, values: Sequence[float | None]) -> "Spread | None":
+        each = [float(value) for value in values if value is not None]
+        if len(each) < len(values):
+            return None
+        return cls(float(np.mean(each)), float(np.std(each, ddof=1)) if each[1:] else None, each)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A row less the reference, each as its mean over seeds."""
+
+    mean: float
+    interval: tuple[float, float] | None
+
+
+class Comparison:
+    """Where a method takes a `group`, None means all frames."""
+
+    def __init__(self, runs: Sequence[Run], choices: Choices) -> None:
+        require_comparable(runs)
+        self.rows, repeats = into_rows(runs)
+        self.reference = _reference(self.rows, choices.reference)
+        self.rows.sort(key=lambda row: row is not self.reference)
+        self.notes = [*choices.notes, *repeats]
+        self.scores = {
+            row.name: [scored(run, choices.subset, choices.data) for run in row.runs]
+            for row in self.rows
+        }
+        first = self.scores[self.reference.name][0]
+        self.summary, self.recordings = first.summary, first.recordings
+        self.metrics = list(self.recordings[0].totals)
+        caveats = [c for each in self.scores.values() for s in each for c in s.summary["caveats"]]
+        self.caveats = [SIMULATED] * self.summary["simulated"] + list(dict.fromkeys(caveats))
+        self.grouped = bool(choices.groups or first.action_groups)
+        self.groups = _members(first, choices.groups)
+
+    def frames(self, group: str | None = None) -> int:
+        return sum(self.recordings[i].frames for i in self._chosen(group))
+
+    def spread(self, row: Row, metric: str, group: str | None = None) -> Spread | None:
+        sums, counts = self._totals(row, metric, group)
+        return Spread.of(sums.sum(axis=1) / counts.sum()) if counts.any() else None
+
+    def spread_of(self, row: Row, read: Callable[[dict[str, Any]], float | None]) -> Spread | None:
+        """Of any figure that `read` takes from the output of `w2b evaluate --json`."""
+        return Spread.of([read(scores.summary) for scores in self.scores[row.name]])
+
+    def difference(self, row: Row, metric: str, group: str | None = None) -> Difference | None:
+        sums, counts = self._totals(row, metric, group)
+        if row is self.reference or not counts.any():
+            return None
+        gaps = sums.mean(axis=0) - self._totals(self.reference, metric, group)[0].mean(axis=0)
+        return Difference(float(gaps.sum() / counts.sum()), paired_interval(gaps, counts))
+
+    def with_tokens(self) -> list[Row]:
+        return [row for row in self.rows if "tokens" in self.scores[row.name][0].summary]
+
+    def _chosen(self, group: str | None) -> Sequence[int]:
+        return range(len(self.recordings)) if group is None else self.groups[group]
+
+    def _totals(self, row: Row, metric: str, group: str | None) -> tuple[np.ndarray, np.ndarray]:
+        """Sums [seeds, recordings], and counts [recordings], which are the same for every run."""
+        chosen, seeds = self._chosen(group), self.scores[row.name]
+        totals = np.array([[s.recordings[i].totals[metric] for i in chosen] for s in seeds])
+        return totals[..., 0], totals[0, :, 1]
+
+    def as_json(self) -> dict[str, Any]:
+        def figures(row: Row, group: str | None) -> dict[str, Any]:
+            found: dict[str, Any] = {"frames": self.frames(group)}
+            for key in self.metrics:
+                spread, gap = self.spread(row, key, group), self.difference(row, key, group)
+                found[key] = spread and asdict(spread) | {"difference": gap and asdict(gap)}
+            return found
+
+        def tokens(row: Row) -> Any:
+            each = [scores.summary.get("tokens") for scores in self.scores[row.name]]
+            return _over_seeds(each)
+
+        return {
+            **{key: self.summary[key] for key in ("simulated", "split", "subset", "frames")},
+            "recordings": len(self.recordings),
+            "caveats": self.caveats,
+            "notes": self.notes,
+            "reference": self.reference.name,
+            "bootstrap": {"draws": DRAWS, "level": LEVEL},
+            "mean_pose": self.summary["mean_pose"],
+            "rows": [
+                {
+                    "name": row.name,
+                    "recipe": row.runs[0].plan.recipe_name,
+                    "seeds": row.seeds,
+                    "runs": [str(run.folder) for run in row.runs],
+                    "budget": asdict(budget := row.budget()) | {"examples": budget.examples},
+                    **figures(row, None),
+                    "per_group": {group: figures(row, group) for group in self.groups},
+                    "tokens": tokens(row),
+                }
+                for row in self.rows
+            ],
+        }
+
+
+def _over_seeds(trees: Sequence[Any]) -> Any:
+    """Trees of one shape as one, with a `Spread` for each fraction."""
+    if isinstance(trees[0], dict):
+        return {key: _over_seeds([tree[key] for tree in trees]) for key in trees[0]}
+    if isinstance(trees[0], float):
+        return (spread := Spread.of(trees)) and asdict(spread)
+    return trees[0]
+
+
+def _reference(rows: Sequence[Row], wanted: str | None) -> Row:
+    if wanted is None:
+        return next((r for r in rows if r.runs[0].plan.recipe_name in _PAPERS_MODEL), rows[0])
+    folder = Path(wanted).resolve()
+    named = [row for row in rows if row.name == wanted]
+    for row in named or [r for r in rows if any(run.folder.resolve() == folder for run in r.runs)]:
+        return row
+    names = "; ".join(row.name for row in rows)
+    raise InputError(f"--reference {wanted}: neither one of the runs nor a row. Rows: {names}.")
+
+
+def _members(scores: Scores, given: Groups | None) -> dict[str, list[int]]:
+    """Each group's recordings. Where the data has no groups, each action is one."""
+    actions = [recording.action for recording in scores.recordings]
+    groups = given or scores.action_groups or {action: [action] for action in actions if action}
+    for name, group in (given or {}).items():
+        if unknown := [action for action in group if action not in actions]:
+            raise InputError(
+                f"--group {name}: no {scores.summary['subset']} recording of split "
+                f"{scores.summary['split']} has the action {unknown[0]!r}. They have "
+                f"{', '.join(map(repr, dict.fromkeys(actions)))}."
+            )
+    members = {n: [i for i, a in enumerate(actions) if a in group] for n, group in groups.items()}
+    return {name: recordings for name, recordings in members.items() if recordings}

@@ -1,0 +1,151 @@
+"""Sorts runs into the rows of a comparison. A row's runs differ in nothing but their seed."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from data_pipeline.errors import InputError
+from data_pipeline.files import fingerprint
+from w2b_tf.training.recipes import EXTRA_DATA
+from w2b_tf.training.run import RECORD, Run
+from w2b_tf.training.stream_recipe import StreamRecipe
+
+_UNPAIRED_STAGES = ("radar_tokenizer", "body_tokenizer", "body_tuning")
+_SHOWN_SETTINGS = 2  # In the name of a row.
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What one run of a row was trained with."""
+
+    paired: list[tuple[int, int]]  # The steps and batch of the stages that see radar with labels.
+    labels_each: int  # The labelled frames of one example: 1 for a window, more for a sequence.
+    seconds: float  # Of every stage, by the clock. The mean over seeds.
+    extra_data: list[str]
+
+    @property
+    def examples(self) -> int:
+        return sum(steps * batch for steps, batch in self.paired)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    runs: list[Run]  # By seed.
+
+    @property
+    def seeds(self) -> list[int]:
+        return [run.plan.seed for run in self.runs]
+
+    def budget(self) -> Budget:
+        first, plan = self.runs[0], self.runs[0].plan
+        stages, steps = plan.recipe.stages(), Counter[int]()
+        for name in stages:
+            if name not in _UNPAIRED_STAGES:
+                steps[getattr(plan.recipe, name).batch] += first.result(name).steps
+        seconds = sum(run.result(name).seconds for run in self.runs for name in stages)
+        extra = [f"{k}: {Path(link.path).name}" for k in EXTRA_DATA for link in getattr(plan, k)]
+        return Budget(
+            paired=[(count, batch) for batch, count in steps.items()],
+            labels_each=plan.recipe.input.frames if isinstance(plan.recipe, StreamRecipe) else 1,
+            seconds=seconds / len(self.runs),
+            extra_data=extra + ["a trained model"] * bool(plan.start),
+        )
+
+
+def find_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
+    """Each path is a run or a study. Also gives a note on each run of a study that is left out."""
+    runs, notes = [], []
+    for path in paths:
+        if (path / RECORD).is_file():
+            runs.append(Run(path))
+            continue
+        inside = [Run(record.parent) for record in sorted(path.glob(f"runs/[!.]*/{RECORD}"))]
+        if not inside:
+            raise InputError(
+                f"{path}: neither a run (no {RECORD}) nor a study with runs in runs/. Give the "
+                "--run of `w2b train`, or the folder of `w2b study`."
+            )
+        done = [run for run in inside if all(map(run.finished, run.plan.recipe.stages()))]
+        if not done:
+            raise InputError(f"{path}: none of its runs is finished. Run the same `w2b study`.")
+        notes += [f"Left out {r.folder.name}: it is unfinished." for r in inside if r not in done]
+        runs += done
+    return runs, notes
+
+
+def tested_on(run: Run) -> tuple[str, str, bool]:
+    """Runs can be compared if this is the same. Of the protocols, only the authors' sees labels."""
+    return run.plan.data.fingerprint, run.plan.split, run.plan.recipe.input.protocol == "authors"
+
+
+def require_comparable(runs: Sequence[Run]) -> None:
+    first = runs[0]
+    for run in runs:
+        run.require_finished("be compared")
+        data, split, protocol = (a != b for a, b in zip(*map(tested_on, (first, run)), strict=True))
+        ours, theirs, both = first.plan, run.plan, f"{first.folder} and {run.folder}"
+        if data:
+            raise InputError(
+                f"{both}: their test data differ. They were trained on other prepared data "
+                f"({ours.data.path}, {ours.data.fingerprint}; {theirs.data.path}, "
+                f"{theirs.data.fingerprint}). Compare runs of one --data."
+            )
+        if split:
+            raise InputError(
+                f"{both}: their test data differ (splits {ours.split} and {theirs.split}). "
+                "Choose one with --split, or see both with `w2b report`."
+            )
+        if protocol:
+            raise InputError(
+                f"{both}: their protocols differ ({ours.recipe.input.protocol} and "
+                f"{theirs.recipe.input.protocol}), and the authors' sees the true pelvis and a "
+                "future frame. Compare runs of one protocol."
+            )
+
+
+def into_rows(runs: Iterable[Run]) -> tuple[list[Row], list[str]]:
+    """In the order given. Also gives a note on each run that repeats another's seed."""
+    by_seed: dict[str, dict[int, Run]] = {}
+    notes = []
+    for run in runs:
+        key = fingerprint([run.plan.recipe_name, _settings(run)])
+        kept = by_seed.setdefault(key, {}).setdefault(run.plan.seed, run)
+        if kept.folder.resolve() != run.folder.resolve():
+            ours, theirs = (r.folder.resolve().name for r in (run, kept))
+            notes.append(f"Left out {ours}: it has the settings and the seed of {theirs}.")
+    groups = [[seeds[seed] for seed in sorted(seeds)] for seeds in by_seed.values()]
+    names = [_name(group[0], [other[0] for other in groups]) for group in groups]
+    names = [f"{n} #{i}" if names.count(n) > 1 else n for i, n in enumerate(names, start=1)]
+    return list(map(Row, names, groups)), notes
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    """All but the seed that shapes a run. Data counts by what it holds, not by where it is."""
+    plan = run.plan
+    return {
+        **{key: [link.fingerprint for link in getattr(plan, key)] for key in EXTRA_DATA},
+        "from": plan.start,
+        **{key: v for key, v in plan.recipe.flat().items() if not key.startswith("runtime.")},
+        "facts": fingerprint(asdict(plan.facts)),
+    }
+
+
+def _name(run: Run, firsts: Sequence[Run]) -> str:
+    """The recipe's, with the settings that tell it from other rows of that recipe."""
+    name, own = run.plan.recipe_name, _settings(run)
+    others = [_settings(other) for other in firsts if other.plan.recipe_name == name]
+    keys = [key for key in own if any(other.get(key) != own[key] for other in others)]
+    keys = [key for key in keys if key != "facts"]  # They follow from the others.
+    own |= {key: [Path(link.path).name for link in getattr(run.plan, key)] for key in EXTRA_DATA}
+    shown = [f"{key}={_as_typed(own[key])}" for key in keys[:_SHOWN_SETTINGS]]
+    more = [f"{len(keys) - len(shown)} more"] if len(keys) > len(shown) else []
+    return f"{name} ({', '.join(shown + more)})" if keys else name
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value)) or "none"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -1,0 +1,131 @@
+"""Tables as Markdown, LaTeX and CSV. Whatever a name holds, it stays text in each."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+
+class Cell(NamedTuple):
+    """A figure. A plain string in a table is a name."""
+
+    text: str
+    mark: Literal["", "best", "second"] = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    notes: Sequence[str] = ()
+    caveats: Sequence[str] = ()  # They go wherever the table goes.
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [any(isinstance(c, Cell) for c in column) for column in zip(*self.rows, strict=True)]
+
+
+def plain(text: str) -> str:
+    """On one line, and with nothing that steers a terminal or turns the text round."""
+    unseen = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
+    return "".join(" " if unicodedata.category(c) in unseen else c for c in text)
+
+
+# An underscore inside a word is not emphasis. Bare addresses would become links.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+def markdown(tables: Iterable[Table]) -> str:
+    def text(words: str) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", plain(words).strip())
+
+    def line(cells: Iterable[str | Cell]) -> str:
+        marks = {"": "{}", "best": "**{}**", "second": "*{}*"}
+        return "".join(f"| {marks[c.mark].format(text(c.text))} " for c in map(_cell, cells)) + "|"
+
+    parts = []
+    for table in tables:
+        rule = "".join("| ---: " if numeric else "| --- " for numeric in table.numeric) + "|"
+        parts += [
+            f"### {text(table.title)}",
+            *(f"> {text(caveat)}" for caveat in table.caveats),
+            "\n".join([line(table.columns), rule, *map(line, table.rows)]),
+            " ".join(map(text, table.notes)),
+        ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+_LATEX = {
+    **{c: f"\\{c}" for c in "#$%&_{}"},
+    **{c: f"{{{c}}}" for c in "[]*-`'"},  # Or they join what precedes them, such as a line's end.
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "±": r"$\pm$",
+    "²": r"$^2$",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "\N{EN DASH}": "--",
+    "ß": r"\ss{}",
+}
+# Combining accents, as Unicode splits them from their letters.
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+
+
+def latex(tables: Iterable[Table]) -> str:
+    """ASCII, for any engine. It needs the packages booktabs and graphicx."""
+
+    def line(cells: Iterable[str | Cell]) -> str:
+        marks = {"": "%s", "best": r"\textbf{%s}", "second": r"\underline{%s}"}
+        return " & ".join(marks[c.mark] % _latex_text(c.text) for c in map(_cell, cells)) + r" \\"
+
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
+    for table in tables:
+        caption = " ".join([f"{table.title}.", *table.caveats, *table.notes])
+        lines += [
+            r"\begin{table}[htbp]",
+            r"\centering",
+            rf"\caption{{{_latex_text(caption)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{''.join('lr'[numeric] for numeric in table.numeric)}}}",
+            *(r"\toprule", line(table.columns), r"\midrule", *map(line, table.rows)),
+            *(r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""),
+        ]
+    return "\n".join(lines)
+
+
+def _latex_text(text: str) -> str:
+    def letter(c: str) -> str:
+        base, *accents = unicodedata.normalize("NFD", c)
+        if base.isascii() and len(accents) == 1 and accents[0] in _ACCENTS and base.isalpha():
+            return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
+        # pdfLaTeX stops at a character that its fonts lack.
+        return _LATEX.get(c, c if c.isascii() else f"(U+{ord(c):04X})")
+
+    written = "".join(map(letter, unicodedata.normalize("NFC", plain(text))))
+    return re.sub(r"(?<!\{-\})\{-\}(?=\w)", "-", written)  # A lone hyphen needs no guard.
+
+
+def spreadsheet(rows: Iterable[Sequence[str | float | None]]) -> str:
+    """CSV. A name that a spreadsheet would take for a formula starts with an apostrophe."""
+
+    def field(value: str | float | None) -> str | float | None:
+        if not isinstance(value, str):
+            return value
+        # Where the separator is a semicolon, one starts a new cell.
+        return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", plain(value))
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(field, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: str | Cell) -> Cell:
+    return value if isinstance(value, Cell) else Cell(value)
