@@ -1,6 +1,6 @@
 """Runs of one test set side by side: means over seeds, and differences from a reference row."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,11 @@ import numpy as np
 from data_pipeline.errors import InputError
 from data_pipeline.records import Subset
 from w2b_tf.evaluation.bootstrap import DRAWS, LEVEL, paired_interval
-from w2b_tf.evaluation.rows import Row, into_rows, require_comparable
+from w2b_tf.evaluation.rows import Row, into_rows, reference_row, require_comparable
 from w2b_tf.evaluation.scores import Scores, scored
 from w2b_tf.training.run import Run
 
 SIMULATED = "SIMULATED DATA: these figures say nothing of a real radar."
-_PAPERS_MODEL = ("small", "paper", "paper_m4human", "paper_mmbody", "paper_mmbody_authors")
 
 Groups = Mapping[str, Sequence[str]]  # Each group's actions.
 
@@ -57,7 +56,7 @@ class Comparison:
     def __init__(self, runs: Sequence[Run], choices: Choices) -> None:
         require_comparable(runs)
         self.rows, repeats = into_rows(runs)
-        self.reference = _reference(self.rows, choices.reference)
+        self.reference = reference_row(self.rows, choices.reference)
         self.rows.sort(key=lambda row: row is not self.reference)
         self.notes = [*choices.notes, *repeats]
         self.scores = {
@@ -79,9 +78,12 @@ class Comparison:
         sums, counts = self._totals(row, metric, group)
         return Spread.of(sums.sum(axis=1) / counts.sum()) if counts.any() else None
 
-    def spread_of(self, row: Row, read: Callable[[dict[str, Any]], float | None]) -> Spread | None:
-        """Of any figure that `read` takes from the output of `w2b evaluate --json`."""
-        return Spread.of([read(scores.summary) for scores in self.scores[row.name]])
+    def spread_at(self, row: Row, *path: str | int, scale: float = 1) -> Spread | None:
+        """Of any figure of `w2b evaluate --json`, by the keys that lead to it."""
+        found: list[Any] = [scores.summary for scores in self.scores[row.name]]
+        for key in path:
+            found = [branch and branch[key] for branch in found]
+        return Spread.of([figure and scale * figure for figure in found])
 
     def difference(self, row: Row, metric: str, group: str | None = None) -> Difference | None:
         sums, counts = self._totals(row, metric, group)
@@ -147,27 +149,15 @@ def _over_seeds(trees: Sequence[Any]) -> Any:
     return trees[0]
 
 
-def _reference(rows: Sequence[Row], wanted: str | None) -> Row:
-    if wanted is None:
-        return next((r for r in rows if r.runs[0].plan.recipe_name in _PAPERS_MODEL), rows[0])
-    folder = Path(wanted).resolve()
-    named = [row for row in rows if row.name == wanted]
-    for row in named or [r for r in rows if any(run.folder.resolve() == folder for run in r.runs)]:
-        return row
-    names = "; ".join(row.name for row in rows)
-    raise InputError(f"--reference {wanted}: neither one of the runs nor a row. Rows: {names}.")
-
-
 def _members(scores: Scores, given: Groups | None) -> dict[str, list[int]]:
     """Each group's recordings. Where the data has no groups, each action is one."""
     actions = [recording.action for recording in scores.recordings]
     groups = given or scores.action_groups or {action: [action] for action in actions if action}
     for name, group in (given or {}).items():
-        if unknown := [action for action in group if action not in actions]:
+        if unknown := [action for action in group if action not in scores.actions]:
             raise InputError(
-                f"--group {name}: no {scores.summary['subset']} recording of split "
-                f"{scores.summary['split']} has the action {unknown[0]!r}. They have "
-                f"{', '.join(map(repr, dict.fromkeys(actions)))}."
+                f"--group {name}: the data has no action {unknown[0]!r}. It has "
+                f"{', '.join(map(repr, scores.actions))}."
             )
     members = {n: [i for i, a in enumerate(actions) if a in group] for n, group in groups.items()}
     return {name: recordings for name, recordings in members.items() if recordings}

@@ -1,6 +1,6 @@
 """The tables of a comparison, the paper's Tables 1 and 2 among them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,11 +26,11 @@ def headed(c: Comparison, table: Table) -> Table:
     return replace(table, title=f"{table.title}: {place}", caveats=c.caveats)
 
 
-def spread_cell(spread: Spread | None, scale: float = 1, digits: int = 1) -> Cell:
+def spread_cell(spread: Spread | None, digits: int = 1) -> Cell:
     if spread is None:
         return NOTHING
     figures = [spread.mean] if spread.deviation is None else [spread.mean, spread.deviation]
-    return Cell(" ± ".join(f"{scale * figure:.{digits}f}" for figure in figures))
+    return Cell(" ± ".join(f"{figure:.{digits}f}" for figure in figures))
 
 
 def ranked(spreads: Sequence[Spread | None]) -> list[Cell]:
@@ -134,12 +134,6 @@ def diagnostics(c: Comparison) -> Table | None:
 
 
 def tokens(c: Comparison) -> Table | None:
-    def recall(control: str, top: str) -> Callable[[dict[str, Any]], float | None]:
-        return lambda summary: (summary["tokens"]["recall"][control] or {}).get(top)
-
-    def spearman(top: str) -> Callable[[dict[str, Any]], float | None]:
-        return lambda summary: summary["tokens"]["spearman"][top]
-
     rows: list[list[str | Cell]] = []
     notes = [
         "Of the translator before localization. Recall is the share of true tokens among the codes "
@@ -148,9 +142,9 @@ def tokens(c: Comparison) -> Table | None:
     ]
     for row in c.with_tokens():
         for control, name in CONTROLS.items():
-            cells = [spread_cell(c.spread_of(row, recall(control, top)), 100) for top in TOPS]
-            rows.append([row.name, f"{name}, %", *cells])
-        cells = [spread_cell(c.spread_of(row, spearman(top)), digits=3) for top in TOPS]
+            recall = (c.spread_at(row, "tokens", "recall", control, top, scale=100) for top in TOPS)
+            rows.append([row.name, f"{name}, %", *map(spread_cell, recall)])
+        cells = [spread_cell(c.spread_at(row, "tokens", "spearman", top), 3) for top in TOPS]
         rows.append([row.name, "Spearman's correlation", *cells])
         notes += c.scores[row.name][0].summary["tokens"]["notes"]
     table = Table("Token recall", ["model", "of", *TOPS.values()], rows, [*dict.fromkeys(notes)])

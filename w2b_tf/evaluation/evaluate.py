@@ -29,6 +29,7 @@ def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) ->
     run.require_finished("evaluate")
     plan, model = run.plan, load_model(run)
     data = TrainingData(Store(run.data_folder(data_folder)), plan.split)
+    manifest = data.store.manifest
     positions, predicted, radius = predict(model, data, subset)
     analysis = Analysis(data.source(subset), positions, predicted, data.mean_pose())
     summary = {
@@ -38,7 +39,7 @@ def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) ->
         "recipe": plan.recipe_name,
         "seed": plan.seed,
         "protocol": plan.recipe.input.protocol,
-        "caveats": [*plan.warnings, *data.store.manifest.caveats],
+        "caveats": [*plan.warnings, *manifest.caveats],
         **analysis.summary(),
     }
     if radius is not None:
@@ -54,9 +55,15 @@ def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) ->
         recall = token_recall(tokens, body.config.slots, *names)
         summary["tokens"] = {"codes": body.config.codes, **recall}
 
-    groups = data.store.manifest.action_groups
-    shown = analysis.examples(), analysis.clip()
-    return Scores(FORMAT_VERSION, summary, groups, analysis.recordings(), *shown)
+    return Scores(
+        format_version=FORMAT_VERSION,
+        summary=summary,
+        actions=list(dict.fromkeys(entry.action for entry in manifest.recordings)),
+        action_groups=manifest.action_groups,
+        recordings=analysis.recordings(),
+        examples=analysis.examples(),
+        clip=analysis.clip(),
+    )
 
 
 def translated_tokens(model: Wave2Body, windows: StoredWindows) -> Tokens:

@@ -13,6 +13,7 @@ from w2b_tf.training.run import RECORD, Run
 from w2b_tf.training.stream_recipe import StreamRecipe
 
 _UNPAIRED_STAGES = ("radar_tokenizer", "body_tokenizer", "body_tuning")
+_PAPERS_MODEL = ("small", "paper", "paper_m4human", "paper_mmbody", "paper_mmbody_authors")
 _SHOWN_SETTINGS = 2  # In the name of a row.
 
 
@@ -120,6 +121,19 @@ def into_rows(runs: Iterable[Run]) -> tuple[list[Row], list[str]]:
     names = [_name(group[0], [other[0] for other in groups]) for group in groups]
     names = [f"{n} #{i}" if names.count(n) > 1 else n for i, n in enumerate(names, start=1)]
     return list(map(Row, names, groups)), notes
+
+
+def reference_row(rows: Sequence[Row], wanted: str | None) -> Row:
+    """`wanted` is a row's name or one of its runs. Without it, the paper's model or the first."""
+    if wanted is None:
+        return next((r for r in rows if r.runs[0].plan.recipe_name in _PAPERS_MODEL), rows[0])
+    folder = Path(wanted).resolve()
+    found = [row for row in rows if row.name == wanted]
+    found += [row for row in rows if any(run.folder.resolve() == folder for run in row.runs)]
+    if not found:
+        names = "; ".join(dict.fromkeys(row.name for row in rows))
+        raise InputError(f"--reference {wanted}: neither one of the runs nor a row. Rows: {names}.")
+    return found[0]
 
 
 def _settings(run: Run) -> dict[str, Any]:

@@ -20,6 +20,7 @@ FORMAT_VERSION = 1  # Raise it when a figure is added or changes its meaning: ru
 class Scores:
     format_version: int
     summary: dict[str, Any]  # What `w2b evaluate --json` prints.
+    actions: list[str]  # All of the data's, tested or not.
     action_groups: dict[str, tuple[str, ...]]
     recordings: list[RecordingTotals]
     examples: list[ShownFrame]  # Those of the summary, to draw.
