@@ -1,0 +1,42 @@
+"""A stage set up as the loop sets it up, to be counted or timed. Nothing is stored."""
+
+from functools import cached_property
+from pathlib import Path
+
+import tensorflow as tf
+
+from data_pipeline.batching import Batch
+from data_pipeline.store import Store
+from w2b_tf.training.data import TrainingData
+from w2b_tf.training.feed import Feed, make_feed
+from w2b_tf.training.recipes import EXTRA_DATA, Runtime
+from w2b_tf.training.run import Run
+from w2b_tf.training.stage import Measures, Stage
+from w2b_tf.training.steps import Steps
+
+
+def data_of(run: Run, data_folder: Path | None = None) -> TrainingData:
+    """With all the extra data that the run trains on."""
+    extra = ([Store(run.folder / link.path) for link in getattr(run.plan, k)] for k in EXTRA_DATA)
+    return TrainingData(Store(run.data_folder(data_folder)), run.plan.split, *extra)
+
+
+class Rehearsal:
+    def __init__(self, stage: Stage, runtime: Runtime, strategy: tf.distribute.Strategy) -> None:
+        self.stage, self._budget = stage, runtime.cache_mb * 1e6
+        for module in stage.model.layers:
+            module.trainable = module in stage.rates
+        with strategy.scope():
+            self.steps = Steps(stage, strategy, runtime.xla)
+        examples = stage.examples("train")
+        taken = self.validation.cached_bytes if stage.repeats(examples) else 0
+        self.feed = make_feed(stage, examples, True, self._budget - taken)
+        self._train = self.steps.training(self.feed.encoded)
+
+    @cached_property
+    def validation(self) -> Feed:
+        return make_feed(self.stage, self.stage.examples("validation"), False, self._budget)
+
+    def step(self, batch: Batch) -> tuple[Measures, tf.Tensor]:
+        # At a rate of 0 the work is the same, and with no warm-up nothing diverges.
+        return self._train(batch, tf.constant(0), tf.zeros(len(self.stage.rates)))
