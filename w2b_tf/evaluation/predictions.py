@@ -10,6 +10,7 @@ from data_pipeline.examples import StoredWindows
 from data_pipeline.mounting import unlevelled
 from data_pipeline.records import Subset
 from data_pipeline.store import Known
+from w2b_tf.models.baselines.baseline import Baseline
 from w2b_tf.models.frames import cap_frames, pad_frames
 from w2b_tf.models.grouping import group
 from w2b_tf.models.stream import Stream
@@ -33,8 +34,16 @@ def predict(model: Model, data: TrainingData, subset: Subset) -> Predictions:
     return Predictions(windows.positions, predict_windows(model, windows), None)
 
 
-def predict_windows(model: Wave2Body, windows: StoredWindows) -> np.ndarray:
-    batches = ordered_batches(windows, BATCH, lambda batch, _: group(model.spec, batch))
+def network_inputs(model: Model, batch: Batch) -> Batch:
+    """From raw windows or sequences. A `Stream` takes its state besides."""
+    if isinstance(model, Stream):
+        most = model.spec.input.max_points
+        return pad_frames(cap_frames(batch, most), most)
+    return model.inputs_for(batch) if isinstance(model, Baseline) else group(model.spec, batch)
+
+
+def predict_windows(model: Wave2Body | Baseline, windows: StoredWindows) -> np.ndarray:
+    batches = ordered_batches(windows, BATCH, lambda batch, _: network_inputs(model, batch))
     network = tf.function(lambda grouped: model(grouped)["joints"], autograph=False)
     return np.concatenate([network(batch) for batch in batches])[: len(windows)]
 
@@ -53,12 +62,9 @@ def _follow(model: Stream, data: TrainingData, subset: Subset) -> Predictions:
         usual = outputs["pose"] + spec.data.origin
         return outputs | {"joints": tf.where(waiting[..., None, None], usual, outputs["joints"])}
 
-    def capped(batch: Batch, _: tf.Tensor) -> Batch:
-        return pad_frames(cap_frames(batch, spec.input.max_points), spec.input.max_points)
-
     zeros = {name: tf.zeros([1, width]) for name, width in spec.state_widths.items()}
     state, parts = zeros, []
-    batches = ordered_batches(sequences, 1, capped)
+    batches = ordered_batches(sequences, 1, lambda batch, _: network_inputs(model, batch))
     for (first, last, fresh), frames in zip(sequences.rows, batches, strict=True):
         outputs = network(frames, zeros if fresh else state)
         state = {name: outputs[name] for name in zeros}

@@ -63,6 +63,7 @@ class RadarConfig:
     heads: PositiveInt = 4
     hidden: PositiveInt = 256
     dropout: Fraction = 0.05
+    encoder: str | None = None  # A registered Keras layer, in place of the paper's patch encoder.
 
 
 @settings
@@ -122,9 +123,10 @@ class DataFacts:
 
 
 @settings
-class ModelSpec:
+class WindowSpec:
+    """Of any model that sees a window of frames."""
+
     input: InputConfig
-    architecture: Architecture
     data: DataFacts
 
     @property
@@ -134,3 +136,9 @@ class ModelSpec:
             return None
         (x0, y0, z0), (x1, y1, z1) = self.data.joint_box
         return (x0 - margin, y0 - margin, z0 - margin), (x1 + margin, y1 + margin, z1 + margin)
+
+
+@settings
+class ModelSpec(WindowSpec):
+    architecture: Architecture
+    body_tokens: bool = True  # False for the ablation that regresses the pose instead.

@@ -7,10 +7,10 @@ from keras import ops
 
 from w2b_tf.layers.dense import Mlp, Module, Tensor, dense, layer_norm
 from w2b_tf.layers.memory import running_mean
+from w2b_tf.layers.points import BODY_M
 from w2b_tf.models.stream_config import FrameConfig, StreamSpec
 
 LONGEST_STEP_S = 0.5
-BODY_M = 0.33  # About the spread of a person's points.
 TYPICAL_POINTS = 32.0
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
+from data_pipeline.records import Box
 from data_pipeline.windows import LARGEST_VALUE
-from w2b_tf.models.config import InputConfig, ModelSpec
+from w2b_tf.models.config import InputConfig, ModelSpec, WindowSpec
 from w2b_tf.models.stream_config import StreamInput
 from w2b_tf.ops.api import Backend, gather, kernels
 
@@ -27,7 +28,7 @@ def group(spec: ModelSpec, window: Batch, backend: Backend = "auto") -> Batch:
 
 
 def merge_frames(
-    spec: ModelSpec, window: Batch, backend: Backend = "auto", seed: tf.Tensor | None = None
+    spec: WindowSpec, window: Batch, backend: Backend = "auto", seed: tf.Tensor | None = None
 ) -> Batch:
     """One cloud, oldest first: `points` [batch, points, features], unscaled, and `lengths`.
 
@@ -37,7 +38,7 @@ def merge_frames(
     kept, sound = usable_points(window)
     kept &= tf.reduce_all(sound, axis=-1)[:, None, None]
     if box := spec.crop_box:
-        kept &= tf.reduce_all((points[..., :3] >= box[0]) & (points[..., :3] <= box[1]), axis=-1)
+        kept &= ~outside_crop(box, points)
 
     batch, capacity = tf.shape(points)[0], tf.shape(points)[2]
     merged = config.frames * capacity
@@ -56,6 +57,10 @@ def merge_frames(
         ages = -window["time_s"][..., None] * (spec.data.frame_rate / config.frames)
         cloud = tf.concat([cloud, gather(ages, chosen // tf.maximum(capacity, 1))], axis=-1)
     return {"points": cloud, "lengths": tf.minimum(lengths, config.max_points)}
+
+
+def outside_crop(box: Box, points: tf.Tensor) -> tf.Tensor:
+    return ~tf.reduce_all((points[..., :3] >= box[0]) & (points[..., :3] <= box[1]), axis=-1)
 
 
 def usable_points(window: Batch) -> tuple[tf.Tensor, tf.Tensor]:
@@ -108,10 +113,7 @@ def choose(
 
 def to_patches(spec: ModelSpec, merged: Batch, backend: Backend = "auto") -> Batch:
     config, lengths = spec.input, merged["lengths"]
-    shift = np.pad(spec.data.origin, (0, config.features - 3)).astype(np.float32)
-    scale = np.array([1, 1, 1, *spec.data.attribute_scales, *[1] * config.age], np.float32)
-    columns = compressed(config, spec.data.intensity, tf.transpose(merged["points"], [2, 0, 1]))
-    columns = (columns - shift[:, None, None]) / scale[:, None, None]
+    columns = scaled_columns(spec, merged["points"])
     patches, centres = kernels(backend).group(
         tf.transpose(columns, [1, 2, 0]), lengths, config.patches, config.patch_points
     )
@@ -122,6 +124,15 @@ def to_patches(spec: ModelSpec, merged: Batch, backend: Backend = "auto") -> Bat
         "statistics": _statistics(config, columns, lengths),
         "valid": lengths > 0,
     }
+
+
+def scaled_columns(spec: WindowSpec, points: tf.Tensor) -> tf.Tensor:
+    """[features, batch, points]: metres from the origin, and the other channels near 1."""
+    config = spec.input
+    shift = np.pad(spec.data.origin, (0, config.features - 3)).astype(np.float32)
+    scale = np.array([1, 1, 1, *spec.data.attribute_scales, *[1] * config.age], np.float32)
+    columns = compressed(config, spec.data.intensity, tf.transpose(points, [2, 0, 1]))
+    return (columns - shift[:, None, None]) / scale[:, None, None]
 
 
 def compressed(

@@ -10,9 +10,10 @@ from keras import ops
 
 from w2b_tf.layers.dense import Mlp, Module, Tensor, built_module, dense
 from w2b_tf.layers.memory import TimedGru, running_mean
+from w2b_tf.layers.points import BODY_M
 from w2b_tf.models.body_tokenizer import BodyTokenizer
 from w2b_tf.models.bones import with_lengths
-from w2b_tf.models.frame_tokenizer import BODY_M, FrameDecoder, FrameTokenizer, centre_frames
+from w2b_tf.models.frame_tokenizer import FrameDecoder, FrameTokenizer, centre_frames
 from w2b_tf.models.stream_config import StreamSpec
 
 

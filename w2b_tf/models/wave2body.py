@@ -11,6 +11,7 @@ from w2b_tf.layers.dense import Tensor, built_module
 from w2b_tf.models.body_tokenizer import BodyTokenizer
 from w2b_tf.models.config import ModelSpec
 from w2b_tf.models.localizer import Localizer
+from w2b_tf.models.pooled_regressor import PooledRegressor
 from w2b_tf.models.radar_tokenizer import RadarDecoder, RadarTokenizer
 from w2b_tf.models.translator import Translator
 
@@ -35,12 +36,16 @@ class Wave2Body(keras.Model):
         built = functools.partial(built_module, seed)
         self.radar_tokenizer = built("radar_tokenizer", RadarTokenizer, (sizes.radar,), grouped)
         self.radar_decoder = built("radar_decoder", RadarDecoder, (sizes.radar, spec.input), tokens)
-        self.body_tokenizer = built(
-            "body_tokenizer", BodyTokenizer, (sizes.body, spec.data.skeleton), pose
-        )
-        self.translator = built(
-            "translator", Translator, (sizes.translator, sizes.body), tokens, grouped["present"]
-        )
+        source = tokens, grouped["present"]
+        if spec.body_tokens:
+            body = sizes.body, spec.data.skeleton
+            self.body_tokenizer = built("body_tokenizer", BodyTokenizer, body, pose)
+            translation = Translator, (sizes.translator, sizes.body)
+            self.translator = built("translator", *translation, *source)
+        else:
+            self.body_tokenizer = None
+            regression = PooledRegressor, (sizes.translator, pose.shape[1])
+            self.translator = built("translator", *regression, *source)
         self.localizer = built("localizer", Localizer, (sizes.localizer,), tokens, grouped)
         self.built = True
 
@@ -52,6 +57,8 @@ class Wave2Body(keras.Model):
 
     def translate(self, tokens: Tensor, present: Tensor, training: bool) -> dict[str, Tensor]:
         """Body embeddings, their code ids, and the root-centred pose that the codes decode to."""
+        if not self.spec.body_tokens:
+            return {"pose": self.translator(tokens, present, training=training)}
         embeddings = self.translator(tokens, present, training=training)
         codes, ids = self.body_tokenizer.quantize(embeddings)
         return {"embeddings": embeddings, "ids": ids, "pose": self.body_tokenizer.decode(codes)}

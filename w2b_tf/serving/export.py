@@ -13,6 +13,7 @@ from w2b_tf.models.config import DataFacts
 from w2b_tf.serving import formats, stream_formats
 from w2b_tf.serving.examples import write_examples
 from w2b_tf.serving.publishing import next_version
+from w2b_tf.training.baseline_recipe import BaselineRecipe
 from w2b_tf.training.families import Model
 from w2b_tf.training.origin import write_origin
 from w2b_tf.training.presets import AnyRecipe
@@ -51,6 +52,11 @@ def write_version(model: Model, folder: Path, card: Card) -> None:
 def make_card(
     recipe: AnyRecipe, name: str, facts: DataFacts, simulated: bool, training: Profile | None = None
 ) -> Card:
+    if isinstance(recipe, BaselineRecipe) or not recipe.body_tokenizer:
+        raise InputError(
+            f"Recipe {name} is only for comparison, and has no export. Score it with `w2b "
+            "evaluate` or `w2b compare`."
+        )
     config = recipe.input
     card = Card(
         format_version=FORMAT_VERSION,

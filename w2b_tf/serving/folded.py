@@ -14,6 +14,7 @@ from scipy.linalg import block_diag
 
 from data_pipeline.batching import Batch
 from w2b_tf.models.body_tokenizer import BodyTokenizer
+from w2b_tf.models.radar_tokenizer import RadarTokenizer
 from w2b_tf.models.wave2body import Wave2Body
 from w2b_tf.serving.folding import (
     Affine,
@@ -42,7 +43,15 @@ def run_folded(model: Wave2Body, grouped: Batch) -> Batch:
 
 def _radar_tokens(model: Wave2Body, grouped: Batch, absence: tf.Tensor) -> tf.Tensor:
     tokenizer, patches = model.radar_tokenizer, grouped["patches"]
+    own = model.spec.architecture.radar.encoder
+    x = as_rows(tokenizer.embed(patches, False)) if own else _embedded(tokenizer, patches)
+    x += chain(dense_layers(tokenizer.position), as_rows(grouped["centres"]))
+    for block in tokenizer.blocks:
+        x = self_block(block, x, patches, absence)
+    return per_example(x, patches)
 
+
+def _embedded(tokenizer: RadarTokenizer, patches: tf.Tensor) -> tf.Tensor:
     def by_patch(rows: tf.Tensor) -> tf.Tensor:
         return tf.reshape(rows, [-1, patches.shape[2], rows.shape[-1]])
 
@@ -55,12 +64,7 @@ def _radar_tokens(model: Wave2Body, grouped: Batch, absence: tf.Tensor) -> tf.Te
     signs = Affine.linear(np.diag(np.where(gain < 0, -1.0, 1.0)))
     signed = Affine.of(tokenizer.fusion_output).centred().then(signs)(as_rows(fused))
     pooled = tf.reduce_max(by_patch(unit_rms(signed, tokenizer.fusion_norm)), axis=1)
-
-    x = pooled * np.abs(gain).astype(np.float32) + norm.shift.astype(np.float32)
-    x += chain(dense_layers(tokenizer.position), as_rows(grouped["centres"]))
-    for block in tokenizer.blocks:
-        x = self_block(block, x, patches, absence)
-    return per_example(x, patches)
+    return pooled * np.abs(gain).astype(np.float32) + norm.shift.astype(np.float32)
 
 
 def _codes(model: Wave2Body, tokens: tf.Tensor, absence: tf.Tensor) -> tf.Tensor:

@@ -65,7 +65,14 @@ def write_saved_model(model: Wave2Body, folder: Path, card: str) -> None:
         }
 
     signatures = window_signatures(network, model.spec.input, "joints", "valid")
-    tf.saved_model.save(tf.Module(), str(folder), {**signatures, "card": card_signature(card)})
+    tf.saved_model.save(_owner(model), str(folder), {**signatures, "card": card_signature(card)})
+
+
+def _owner(model: Wave2Body) -> tf.Module:
+    """Holds the variables of a user's own encoder. All other weights become constants."""
+    owner, encoder = tf.Module(), model.radar_tokenizer.encoder
+    owner.weights = [] if encoder is None else [variable.value for variable in encoder.variables]
+    return owner
 
 
 def _in_chunks(model: Wave2Body, window: Batch) -> Batch:
@@ -113,7 +120,7 @@ def write_litert(model: Wave2Body, path: Path) -> None:
         grouped = {"patches": patches, "centres": centres, "present": present}
         return run_folded(model, {**grouped, "statistics": statistics})
 
-    convert_to_litert(network.get_concrete_function(), tf.Module(), path)
+    convert_to_litert(network.get_concrete_function(), _owner(model), path)
 
 
 def convert_to_litert(function: Callable[..., Batch], owner: tf.Module, path: Path) -> None:

@@ -93,9 +93,11 @@ class TrainingData:
         self._require(len(parts[0]), subset)
         return Mixture([(part, len(part)) for part in parts])
 
-    def poses(self, subset: Subset, with_extra: bool = False) -> StoredPoses:
-        extra = self.extra_poses if with_extra and subset == "train" else []
-        poses = StoredPoses([self.source(subset), *extra], self.skeleton)
+    def poses(self, subset: Subset, prior: str = "dataset") -> StoredPoses:
+        """`prior` says whose poses to train on. Validation always has the data set's."""
+        own, extra = [self.source(subset)], self.extra_poses
+        sources = {"dataset": own, "mocap": extra, "both": own + extra}[prior]
+        poses = StoredPoses(sources if subset == "train" else own, self.skeleton)
         self._require(len(poses), subset)
         return poses
 

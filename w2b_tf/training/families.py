@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from w2b_tf.models.baselines.baseline import Baseline
+from w2b_tf.models.baselines.config import BaselineSpec
 from w2b_tf.models.config import ModelSpec
 from w2b_tf.models.stream import Stream
 from w2b_tf.models.stream_config import StreamSpec
@@ -13,13 +15,15 @@ from w2b_tf.training.stages.body import BodyStage, BodyTuningStage
 from w2b_tf.training.stages.calibration import CalibrationStage
 from w2b_tf.training.stages.paired import LocalizationStage, TranslatorStage
 from w2b_tf.training.stages.radar import RadarStage
+from w2b_tf.training.stages.regression import RegressionStage
 from w2b_tf.training.stages.sequence import StreamLocalizationStage, StreamTranslatorStage
 from w2b_tf.training.stages.stream_tokenizers import FrameStage, StreamBodyStage
 from w2b_tf.training.stages.tuning import StreamTuningStage
 from w2b_tf.training.stream_recipe import SequenceTraining, StreamRecipe
 
-Model = Wave2Body | Stream
+Model = Wave2Body | Stream | Baseline
 
+MODELS: dict[type, type[Model]] = {ModelSpec: Wave2Body, StreamSpec: Stream, BaselineSpec: Baseline}
 STAGES: dict[type[Model], dict[str, Callable[..., Stage]]] = {
     Wave2Body: {
         "radar_tokenizer": RadarStage,
@@ -37,11 +41,12 @@ STAGES: dict[type[Model], dict[str, Callable[..., Stage]]] = {
         "calibration": CalibrationStage,
         "tuning": StreamTuningStage,
     },
+    Baseline: {"regression": RegressionStage},
 }
 
 
-def make_model(spec: ModelSpec | StreamSpec, seed: int = 0) -> Model:
-    return Stream(spec, seed) if isinstance(spec, StreamSpec) else Wave2Body(spec, seed)
+def make_model(spec: ModelSpec | StreamSpec | BaselineSpec, seed: int = 0) -> Model:
+    return MODELS[type(spec)](spec, seed)
 
 
 def make_stage(name: str, model: Model, data: TrainingData, recipe: AnyRecipe) -> Stage:

@@ -13,6 +13,8 @@ from w2b_tf.models.config import (
     TranslatorConfig,
 )
 from w2b_tf.models.stream_config import StreamInput
+from w2b_tf.training.baseline_presets import paper_baselines, small_baselines
+from w2b_tf.training.baseline_recipe import BaselineRecipe
 from w2b_tf.training.recipes import (
     BodyTraining,
     LocalizationTraining,
@@ -153,7 +155,24 @@ WINDOW_TUNING: dict = {
     "validations": 8,
 }
 
-AnyRecipe = Recipe | StreamRecipe
+
+def _ablations(name: str, recipe: Recipe, raw_points: int) -> dict[str, Recipe]:
+    """Section 4.4. A raw point is a patch of one, and its encoder learns from the labels alone."""
+    raw = recipe.changed(
+        f"input.patches={raw_points}",
+        "input.patch_points=1",
+        "translator.tune_radar=true",
+        "localization.tune_radar=true",
+    )
+    return {
+        f"{name}_no_body_tokenizer": replace(recipe, body_tokenizer=None),
+        f"{name}_no_radar_tokenizer": replace(raw, radar_tokenizer=None),
+        f"{name}_dataset_prior": recipe.changed("body_tokenizer.prior=dataset"),
+        f"{name}_mocap_prior": recipe.changed("body_tokenizer.prior=mocap"),
+    }
+
+
+AnyRecipe = Recipe | StreamRecipe | BaselineRecipe
 RECIPES: dict[str, AnyRecipe] = {
     "paper": PAPER,
     "paper_m4human": PAPER,
@@ -163,6 +182,11 @@ RECIPES: dict[str, AnyRecipe] = {
     "demo": DEMO,
     "stream": STREAM,
     "anywhere": ANYWHERE,
+    **_ablations("small", SMALL, raw_points=64),
+    **_ablations("paper", PAPER, raw_points=1024),
+    **small_baselines(SMALL),
+    **paper_baselines(PAPER.input),
+    **paper_baselines(PAPER_MMBODY_AUTHORS.input, "_mmbody", batch=32),
 }
 
 

@@ -16,6 +16,8 @@ from data_pipeline.errors import InputError
 from data_pipeline.files import first_fault
 from w2b_tf.models.config import Architecture, DataFacts, Fraction, InputConfig, ModelSpec, settings
 
+EXTRA_DATA = ("poses", "unlabelled", "simulation")  # Each is a flag, and a field of a run's plan.
+
 
 @settings
 class Schedule:
@@ -74,17 +76,27 @@ class BodyTraining(Schedule):
     commitment_weight: NonNegativeFloat = 0.25
     code_decay: Fraction = 0.99
     scale: Fraction = 0.0  # Makes each body up to this much larger or smaller.
+    # Whose poses it learns: the data set's, those of --poses, or both.
+    prior: Literal["both", "dataset", "mocap"] = "both"
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return () if self.prior == "dataset" else ("poses",)
 
 
 @settings
-class TranslatorTraining(Schedule):
+class PairedTraining(Schedule):
     joint_loss: Literal["squared", "euclidean"] = "squared"
-    embedding_weight: NonNegativeFloat = 0.3
-    pose_weight: NonNegativeFloat = 1.0
-    tune_radar: bool = False  # Trains the radar tokenizer too.
     scale: Fraction = 0.0
     shift_m: NonNegativeFloat = 0.0
     point_dropout: Fraction = 0.0
+
+
+@settings
+class TranslatorTraining(PairedTraining):
+    embedding_weight: NonNegativeFloat = 0.3
+    pose_weight: NonNegativeFloat = 1.0
+    tune_radar: bool = False  # Trains the radar tokenizer too.
     soft_temperature: PositiveFloat | None = None  # Decodes a mix of codes, in this stage only.
 
 
@@ -121,6 +133,12 @@ class BaseRecipe:
         """In order. Each is also the name of the field that holds its schedule."""
         raise NotImplementedError
 
+    @property
+    def extra_data(self) -> tuple[str, ...]:
+        """Which of `poses`, `unlabelled` and `simulation` its stages can use."""
+        reads = {field for plan in self.stages().values() for field in plan.reads}
+        return tuple(kind for kind in EXTRA_DATA if kind in reads)
+
     def flat(self) -> dict[str, Any]:
         """Every setting, under the dotted name that --set takes."""
         return _flatten(dataclasses.asdict(self))
@@ -152,24 +170,35 @@ class Recipe(BaseRecipe):
 
     input: InputConfig = InputConfig()
     model: Architecture = Architecture()
-    radar_tokenizer: RadarTraining
-    body_tokenizer: BodyTraining
+    radar_tokenizer: RadarTraining | None  # The paper's ablations lack one tokenizer or the other.
+    body_tokenizer: BodyTraining | None
     body_tuning: BodyTraining | None = None
     translator: TranslatorTraining
     localization: LocalizationTraining
     tuning: LocalizationTraining | None = None  # With it, the others tell only of the model's past.
 
+    def __post_init__(self) -> None:
+        paired = self.translator, self.localization
+        if not self.radar_tokenizer and not self.translator.tune_radar:
+            raise ValueError("with no radar_tokenizer stage, translator.tune_radar must be true")
+        if not self.body_tokenizer and any(stage.soft_temperature for stage in paired):
+            raise ValueError("soft_temperature needs a body tokenizer")
+
     def stages(self) -> dict[str, StagePlan]:
         if self.tuning:
             return {"tuning": StagePlan((), (self.input,), ("start", "facts"))}
-        model = self.model
-        plans = {
-            "radar_tokenizer": StagePlan((), (self.input, model.radar), ("facts", "unlabelled")),
-            "body_tokenizer": StagePlan((), (model.body,), ("poses",)),
-        }
-        if self.body_tuning:
-            plans["body_tuning"] = StagePlan(("body_tokenizer",), ())
-        plans["translator"] = StagePlan(tuple(plans), (model.translator,))
+        model, plans = self.model, {}
+        radar = self.input, model.radar
+        if self.radar_tokenizer:
+            plans["radar_tokenizer"] = StagePlan((), radar, ("facts", "unlabelled"))
+        if self.body_tokenizer:
+            plans["body_tokenizer"] = StagePlan((), (model.body,), self.body_tokenizer.reads)
+            if self.body_tuning:
+                plans["body_tuning"] = StagePlan(("body_tokenizer",), ())
+        if self.radar_tokenizer:
+            plans["translator"] = StagePlan(tuple(plans), (model.translator,))
+        else:
+            plans["translator"] = StagePlan(tuple(plans), (model.translator, *radar), ("facts",))
         plans["localization"] = StagePlan(tuple(plans), (model.localizer,))
         return plans
 
@@ -178,7 +207,8 @@ class Recipe(BaseRecipe):
         return ()
 
     def spec(self, facts: DataFacts) -> ModelSpec:
-        return ModelSpec(input=self.input, architecture=self.model, data=facts)
+        tokens = self.body_tokenizer is not None
+        return ModelSpec(input=self.input, architecture=self.model, data=facts, body_tokens=tokens)
 
 
 def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:

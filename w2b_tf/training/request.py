@@ -1,7 +1,8 @@
 """Turns what the user asked for into a full, checked request, before TensorFlow is imported."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from data_pipeline.errors import InputError
@@ -50,6 +51,8 @@ def make_request(
         raise InputError(f"--seed must lie between 0 and {2**31 - 1}, not {seed}.")
 
     start = Start.find(start_from) if start_from else None
+    given = {"poses": poses, "unlabelled": unlabelled, "simulation": simulation}
+    kept: dict[str, list[Path]] = {}
     if run is not None and (run / RECORD).exists():
         earlier = Run(run)
         if earlier.plan.start:
@@ -61,10 +64,9 @@ def make_request(
             )
         split, seed = plan.split, plan.seed if seed is None else seed
         name, chosen = (recipe, recipe_named(recipe)) if recipe else (plan.recipe_name, plan.recipe)
-        poses = poses or [run / link.path for link in plan.poses]
-        unlabelled = unlabelled or [run / link.path for link in plan.unlabelled]
-        given = [link.path for link in plan.simulation if not link.path.startswith(SCENES)]
-        simulation = simulation or [run / path for path in given]
+        for kind in given:
+            paths = [link.path for link in getattr(plan, kind)]
+            kept[kind] = [run / path for path in paths if not path.startswith(SCENES)]
     else:
         if start and not data:
             raise InputError("--from needs --data to fine-tune on, such as that of `w2b pair`.")
@@ -78,15 +80,12 @@ def make_request(
     if start and data:
         _check_tuning(run, recipe or poses or unlabelled, settings)
         start.require_fitting(data)
-    for extra in (*poses, *unlabelled, *simulation):
-        Manifest.read(extra)
     chosen = chosen.changed(*settings)
-    if bool(chosen.tuning) != bool(start):
-        raise InputError("--set tuning: give --from MODEL to fine-tune, and leave it out not to.")
     stages = chosen.stages()
+    if ("tuning" in stages) != bool(start):
+        raise InputError("--set tuning: give --from MODEL to fine-tune, and leave it out not to.")
+    poses, unlabelled, simulation = _extra_data(name, chosen, given, kept)
     minutes = 0.0
-    if simulation and not isinstance(chosen, StreamRecipe):
-        raise InputError(f"Recipe {name} does not use --simulation. Choose stream or anywhere.")
     if not simulation and isinstance(chosen, StreamRecipe) and chosen.simulated_minutes:
         simulation = [run / f"{SCENES}{chosen.simulated_minutes:g}"]
         minutes = 0 if simulation[0].exists() else chosen.simulated_minutes
@@ -108,6 +107,23 @@ def make_request(
         stages=(*stages[stage].parents, stage) if stage else tuple(stages),
         start=start,
     )
+
+
+def _extra_data(
+    name: str, recipe: AnyRecipe, given: Mapping[str, Sequence[Path]], kept: dict[str, list[Path]]
+) -> list[Sequence[Path]]:
+    """Of each kind, what was given, or else what the run has `kept` and the recipe can use."""
+    for kind, folders in given.items():
+        if folders and kind not in recipe.extra_data:
+            advice = "Choose stream or anywhere" if kind == "simulation" else "Leave it out"
+            raise InputError(f"Recipe {name} does not use --{kind}. {advice}.")
+    extra = {kind: given[kind] or kept.get(kind, []) for kind in recipe.extra_data}
+    for folder in chain(*extra.values()):
+        Manifest.read(folder)
+    body = getattr(recipe, "body_tokenizer", None)
+    if "poses" in extra and body and body.prior == "mocap" and not extra["poses"]:
+        raise InputError(f"Recipe {name} learns bodies from motion capture alone. Give --poses.")
+    return [extra.get(kind, []) for kind in given]
 
 
 def _check_tuning(run: Path, other_flags: object, settings: Sequence[str]) -> None:

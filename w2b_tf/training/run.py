@@ -12,16 +12,17 @@ from data_pipeline.errors import InputError
 from data_pipeline.files import fingerprint, read_json
 from data_pipeline.manifest import Manifest
 from data_pipeline.profile import Profile
+from w2b_tf.models.baselines.config import BaselineSpec
 from w2b_tf.models.config import DataFacts, ModelSpec
 from w2b_tf.models.stream_config import StreamSpec
 from w2b_tf.training.presets import AnyRecipe
+from w2b_tf.training.recipes import EXTRA_DATA
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
 RESULT = "stage.json"  # Written last: a stage that has it is finished.
 WEIGHTS = "weights.npz"
 START = "starting-model"  # The folder, in a run that fine-tunes, of the model that it starts from.
-EXTRA_DATA = ("poses", "unlabelled", "simulation")  # Each is a flag, and a field of a plan.
 
 AUTHORS_PROTOCOL = (
     "AUTHORS' PROTOCOL: the input is cropped round the true pelvis and has a future frame, also "
@@ -57,7 +58,7 @@ class Plan:
     start: str | None = None  # The fingerprint of the weights in START.
 
     @property
-    def spec(self) -> ModelSpec | StreamSpec:
+    def spec(self) -> ModelSpec | StreamSpec | BaselineSpec:
         return self.recipe.spec(self.facts)
 
     @property

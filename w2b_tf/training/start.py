@@ -10,6 +10,7 @@ from data_pipeline.manifest import Manifest
 from w2b_tf.inference.card import CARD, find_version
 from w2b_tf.models.config import DataFacts
 from w2b_tf.training import run as runs
+from w2b_tf.training.baseline_recipe import BaselineRecipe
 from w2b_tf.training.presets import (
     STREAM_TUNING,
     TUNING_MINUTES,
@@ -74,6 +75,8 @@ class Start:
 
     def tuning_recipe(self) -> tuple[str, AnyRecipe]:
         name, recipe = self.origin.recipe_name.removesuffix("+tuning"), self.origin.recipe
+        if isinstance(recipe, BaselineRecipe):
+            raise InputError(f"{self.folder}: {name} is a baseline, which cannot be fine-tuned.")
         if isinstance(recipe, StreamRecipe):
             # Whether it can do without Doppler is part of the model's card.
             variation = replace(TUNING_VARIATION, channel_dropout=recipe.variation.channel_dropout)

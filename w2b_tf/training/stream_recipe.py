@@ -63,9 +63,10 @@ class StreamRecipe(BaseRecipe):
             return {"tuning": StagePlan((), (self.input, self.variation), reads)}
         model, tokenizers = self.model, ("radar_tokenizer", "body_tokenizer")
         paired = (model.translator, self.variation), ("simulation",)
+        body_reads = ("facts", *self.body_tokenizer.reads, "simulation")
         return {
             "radar_tokenizer": StagePlan((), (self.input, model.radar), ("facts", "unlabelled")),
-            "body_tokenizer": StagePlan((), (model.body,), ("facts", "poses", "simulation")),
+            "body_tokenizer": StagePlan((), (model.body,), body_reads),
             "translator": StagePlan(tokenizers, *paired),
             "localization": StagePlan((*tokenizers, "translator"), ()),
             "calibration": StagePlan(tokenizers, *paired),

@@ -39,7 +39,7 @@ class BodyStage(Stage):
         self.rates = {self.tokenizer: schedule.rate}
 
     def examples(self, subset: Subset) -> Examples:
-        return self.data.poses(subset, with_extra=True)
+        return self.data.poses(subset, self.schedule.prior)
 
     def prepare(self, batch: Batch, seed: tf.Tensor, training: bool) -> Batch:
         scale_seed, dropout_seed = tf.unstack(tf.random.split(seed))

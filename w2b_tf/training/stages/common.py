@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
+from data_pipeline.batching import Batch
 from data_pipeline.examples import Examples, StoredWindows
 from data_pipeline.skeletons import PARTS
 from data_pipeline.windows import Arrays
@@ -13,6 +14,10 @@ from w2b_tf.training.stage import Mean
 def root_centred(joints: tf.Tensor) -> tf.Tensor:
     """Equation 3."""
     return joints - joints[:, :1]
+
+
+def joint_weights(batch: Batch) -> tf.Tensor:
+    return tf.cast(batch["joint_valid"], tf.float32) * batch["weight"][:, None]
 
 
 def joint_loss(kind: str, errors: tf.Tensor, weights: tf.Tensor) -> Mean:

@@ -17,6 +17,7 @@ from w2b_tf.training.stages.common import (
     code_choices,
     codebook_use,
     joint_loss,
+    joint_weights,
     millimetres,
     resampled,
     root_centred,
@@ -53,10 +54,9 @@ class TranslatorStage(Stage):
         return to_patches(spec, batch) | {k: batch[k] for k in ("joints", "joint_valid", "weight")}
 
     def encode_frozen(self, batch: Batch) -> Batch:
-        encoded = {
-            **batch,
-            "targets": self.model.body_tokenizer.encode(root_centred(batch["joints"])),
-        }
+        encoded = dict(batch)
+        if self.model.spec.body_tokens:
+            encoded["targets"] = self.model.body_tokenizer.encode(root_centred(batch["joints"]))
         if not self.schedule.tune_radar:
             encoded["tokens"] = self.model.radar_tokenizer(batch)
             del encoded["patches"]
@@ -77,19 +77,20 @@ class TranslatorStage(Stage):
         return {"tokens": tokens, **predicted}
 
     def _compare(self, predicted: Batch, batch: Batch) -> Measures:
-        body, weights = self.model.body_tokenizer, _joint_weights(batch)
+        body, weights = self.model.body_tokenizer, joint_weights(batch)
         errors = predicted["pose"] - root_centred(batch["joints"])
-        gaps = tf.square(predicted["embeddings"] - batch["targets"])
-        losses = {
+        losses, choices = {}, {}
+        if self.model.spec.body_tokens:
+            gaps = tf.square(predicted["embeddings"] - batch["targets"])
             # The encoder needs a whole pose to give a target.
-            "embedding": Mean.of(gaps, tf.reduce_min(weights, axis=1)),
-            "pose": joint_loss(self.schedule.joint_loss, errors, weights),
-        }
-        choices = code_choices(body.by_part(predicted["ids"]), body.config.codes, batch["weight"])
+            losses["embedding"] = Mean.of(gaps, tf.reduce_min(weights, axis=1))
+            ids = body.by_part(predicted["ids"])
+            choices = code_choices(ids, body.config.codes, batch["weight"])
+        losses["pose"] = joint_loss(self.schedule.joint_loss, errors, weights)
         return Measures(losses, {"root_aligned_mm": millimetres(errors, weights)}, choices)
 
     def summarise(self, sums: Arrays) -> dict[str, float]:
-        return codebook_use(sums)
+        return codebook_use(sums) if sums else {}
 
     def picture(self, batch: Batch) -> np.ndarray:
         predicted = self._predict(self.encode_frozen(batch), training=False)
@@ -117,14 +118,10 @@ class LocalizationStage(TranslatorStage):
         return {**predicted, "root": self.model.locate(predicted["tokens"], batch, training)}
 
     def _compare(self, predicted: Batch, batch: Batch) -> Measures:
-        measures, weights = super()._compare(predicted, batch), _joint_weights(batch)
+        measures, weights = super()._compare(predicted, batch), joint_weights(batch)
         errors = predicted["pose"] + predicted["root"][:, None] - batch["joints"]
         measures.losses["root"] = joint_loss(self.schedule.joint_loss, errors[:, 0], weights[:, 0])
         measures.losses["joints"] = joint_loss(self.schedule.joint_loss, errors, weights)
         measures.metrics["root_mm"] = millimetres(errors[:, 0], weights[:, 0])
         measures.metrics["mpjpe_mm"] = millimetres(errors, weights)
         return measures
-
-
-def _joint_weights(batch: Batch) -> tf.Tensor:
-    return tf.cast(batch["joint_valid"], tf.float32) * batch["weight"][:, None]
