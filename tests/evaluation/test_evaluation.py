@@ -1,11 +1,19 @@
 import numpy as np
 import pytest
+from scipy.spatial import procrustes
 from scipy.spatial.transform import Rotation
+from scipy.stats import spearmanr
 
 import w2b_tf
 from data_pipeline.simulate.dataset import simulate_dataset
+from data_pipeline.store import Store
+from tests.support import STAGES
 from w2b_tf.evaluation.evaluate import evaluate
-from w2b_tf.evaluation.metrics import Errors, procrustes_align
+from w2b_tf.evaluation.metrics import Errors, bone_errors, jitter, procrustes_align
+from w2b_tf.evaluation.tables import format_report
+from w2b_tf.models.grouping import group
+from w2b_tf.training.data import TrainingData
+from w2b_tf.training.train import load_model
 
 POSES = np.random.default_rng(0).normal(size=(2, 5, 19, 3))
 ALL = np.ones((5, 19), bool)
@@ -27,13 +35,61 @@ def test_procrustes_matches_scipy(predicted):
         np.testing.assert_allclose(ours, scale * turned + true.mean(0), atol=1e-9)
 
 
+def test_procrustes_leaves_scipys_disparity_unless_that_mirrors():
+    turned = 1.7 * Rotation.from_rotvec([1, 2, 0.5]).apply(POSES[0, 0] + POSES[1, 0] / 5) + 3
+    true, size = POSES[0, :1], ((POSES[0, 0] - POSES[0, 0].mean(0)) ** 2).sum()
+
+    def disparity(pose):
+        return (Errors.between(pose[None], true, ALL[:1]).procrustes ** 2).sum() / 1e6 / size
+
+    assert disparity(turned) == pytest.approx(procrustes(true[0], turned)[2])
+    assert procrustes(true[0], true[0] * [-1, 1, 1])[2] < 1e-12
+    assert disparity(true[0] * [-1, 1, 1]) > 0.3
+
+
+def test_a_mirrored_pose_worked_by_hand():
+    # Joints at 0 and at ±0.1 on x, ±0.2 on y and ±0.3 on z. No turn betters leaving x swapped, and
+    # the best scale is then (9 + 4 - 1) / (9 + 4 + 1) = 6/7.
+    true = np.concatenate([[[0, 0, 0]], np.diag([0.1, 0.2, 0.3]), -np.diag([0.1, 0.2, 0.3])])[None]
+    scores = Errors.between(true * [-1, 1, 1], true, np.ones((1, 7), bool)).overall()
+    aligned = 2 * (100 * 13 / 7 + 200 / 7 + 300 / 7) / 7
+    assert scores == pytest.approx(
+        {"mpjpe_mm": 400 / 7, "root_mm": 0, "root_aligned_mm": 400 / 7, "pa_mpjpe_mm": aligned}
+    )
+
+
+def test_bone_errors_worked_by_hand():
+    true = np.array([[[0, 0, 0], [0, 0, 0.5], [0.3, 0, 0.5]]] * 2)
+    # The first bone is turned and 100 mm short, and the second is 200 mm long.
+    predicted = np.array([[[1, 1, 0], [1.4, 1, 0], [1.4, 1.3, 0.4]]] * 2)
+    valid = np.array([[True, True, True], [True, True, False]])
+    errors = bone_errors(predicted, true, valid, [(0, 1), (1, 2)])
+    assert errors.mean() == pytest.approx((100 + 200 + 100) / 3)
+
+
+def test_jitter_worked_by_hand():
+    steady = np.arange(6)[:, None, None] * [[0.1, 0.2, 0]]
+    valid, follows = np.ones((6, 1), bool), np.arange(6) > 0
+    assert jitter(steady, valid, follows).mean() == pytest.approx(0, abs=1e-9)
+    steady[2] += [0, 0.003, 0.004]
+    assert jitter(steady, valid, follows).mean() == pytest.approx((5 + 10 + 5 + 0) / 4)
+    assert jitter(steady, valid, follows & (np.arange(6) != 2)).mean() == pytest.approx(5 / 2)
+    assert jitter(steady, np.arange(6)[:, None] != 2, follows).counts.tolist() == [0, 0, 0, 0, 1, 0]
+    assert jitter(steady[:2], valid[:2], follows[:2]).mean() is None
+
+
 def test_invalid_joints_do_not_count():
     valid = ALL & (np.arange(19) < 12)
     masked = Errors.between(POSES[0], POSES[1], valid).overall()
     assert masked == pytest.approx(Errors.between(*POSES[:, :, :12], ALL[:, :12]).overall())
 
 
-def test_the_report_agrees_with_the_export_run_frame_by_frame(trained, exported):
+@pytest.fixture(scope="module")
+def report(trained):
+    return evaluate(trained)
+
+
+def test_the_report_agrees_with_the_export_run_frame_by_frame(report, exported):
     recordings = simulate_dataset(people=4, frames=21).recordings
     mean_pose = np.concatenate([r.poses.joints[:, 0] for r in recordings[:10]]).mean(axis=0)
     true = np.array([r.poses.joints[:, 0] for r in recordings[15:]])
@@ -41,7 +97,7 @@ def test_the_report_agrees_with_the_export_run_frame_by_frame(trained, exported)
     predicted = [[people[0].joints for _, people in estimator.predict(r)] for r in recordings[15:]]
     errors, baseline = (1000 * np.linalg.norm(p - true, axis=-1) for p in (predicted, mean_pose))
 
-    report = evaluate(trained)
+    shakes = 1000 * np.linalg.norm(np.diff(predicted, 2, axis=1), axis=-1)
 
     assert (report["frames"], report["simulated"]) == (105, True)
     for found, expected in [
@@ -49,10 +105,40 @@ def test_the_report_agrees_with_the_export_run_frame_by_frame(trained, exported)
         (report["root_mm"], errors[..., 0].mean()),
         (report["per_action"]["squat"]["mpjpe_mm"], errors[2].mean()),
         (report["per_joint"]["left_wrist"]["mpjpe_mm"], errors[..., 20].mean()),
+        (report["jitter_mm"], shakes.mean()),
+        (report["examples"][-1]["mpjpe_mm"], errors.mean(axis=-1).max()),
         (report["mean_pose"]["mpjpe_mm"], baseline.mean()),
         (report["per_action"]["squat"]["mean_pose"]["mpjpe_mm"], baseline[2].mean()),
     ]:
         assert found == pytest.approx(expected, abs=0.1)
+
+
+def test_token_recall_is_that_of_the_translator_before_localization(report, trained, simulated):
+    model = load_model(trained, STAGES[:3])
+    windows = TrainingData(Store(simulated), "cross_subject").windows(model.spec.input, "test")
+    batch = windows.load(np.arange(len(windows)))
+    outputs, body = model(group(model.spec, batch)), model.body_tokenizer
+    pose = batch["joints"] - batch["joints"][:, :1]
+    books = np.repeat([book.codes.numpy() for book in body.codebooks], body.config.slots, axis=0)
+    ours, true = (
+        np.linalg.norm(np.asarray(embeddings)[:, :, None] - books, axis=-1)
+        for embeddings in (outputs["embeddings"], body.encode(pose))
+    )
+    nearer = (ours < np.take_along_axis(ours, true.argmin(axis=-1)[..., None], -1)).sum(axis=-1)
+    errors = np.linalg.norm(outputs["pose"] - pose, axis=-1).mean(axis=1)
+
+    tokens = report["tokens"]
+    for k in (1, 3, 5):
+        paired, top = tokens["recall"]["paired"], f"top{k}"
+        assert paired[top] == pytest.approx(np.mean(nearer < k), abs=1e-3)  # Near ties may flip.
+        assert paired["per_part"]["spine"][top] == pytest.approx(
+            np.mean(nearer[:, 10:14] < k), abs=3e-3
+        )
+        expected = spearmanr((nearer >= k).mean(axis=1), errors).statistic
+        assert tokens["spearman"][top] == pytest.approx(expected, abs=0.02)
+    assert tokens["recall"]["other_subject"] is None  # One simulated person is tested.
+    assert tokens["recall"]["other_action"]["frames"] == 105
+    assert "no other-subject control" in format_report(report)
 
 
 def test_the_stored_weights_are_those_that_validation_chose(trained):

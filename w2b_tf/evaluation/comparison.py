@@ -65,7 +65,7 @@ class Comparison:
         }
         first = self.scores[self.reference.name][0]
         self.summary, self.recordings = first.summary, first.recordings
-        self.metrics = list(self.recordings[0].totals)
+        self.metrics = [key for key in self.recordings[0].totals if key != "true_jitter_mm"]
         caveats = [c for each in self.scores.values() for s in each for c in s.summary["caveats"]]
         self.caveats = [SIMULATED] * self.summary["simulated"] + list(dict.fromkeys(caveats))
         self.grouped = bool(choices.groups or first.action_groups)
@@ -123,7 +123,7 @@ class Comparison:
             "notes": self.notes,
             "reference": self.reference.name,
             "bootstrap": {"draws": DRAWS, "level": LEVEL},
-            "mean_pose": self.summary["mean_pose"],
+            **{key: self.summary[key] for key in ("mean_pose", "true_jitter_mm")},
             "rows": [
                 {
                     "name": row.name,

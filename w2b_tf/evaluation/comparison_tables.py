@@ -11,7 +11,6 @@ from w2b_tf.evaluation.tables import CONTROLS, ERRORS, TOPS
 
 NOTHING = Cell("\N{EN DASH}")
 TIMES = "\N{MULTIPLICATION SIGN}"
-AVERAGE = "average"
 _FEW_RECORDINGS = 20
 
 
@@ -52,7 +51,7 @@ def errors(c: Comparison) -> Table:
     rows.append(["mean training pose", NOTHING, *mean_pose, NOTHING, NOTHING])
     notes = [
         f"{c.frames():,} frames of {len(c.recordings):,} recordings. Mean ± sample standard "
-        "deviation over seeds; the lowest two of a column are marked."
+        "deviation over seeds." + " The lowest errors are marked." * (len(c.rows) > 1)
     ]
     if (true_jitter := c.summary["true_jitter_mm"]) is not None:
         notes.append(f"Jitter is in mm a frame², and the labels' own is {true_jitter:.1f}.")
@@ -107,7 +106,7 @@ def by_group(c: Comparison) -> Table | None:
     """The paper's Table 1, turned so that it can hold many models."""
     if not c.groups:
         return None
-    groups = [*c.groups, None]
+    groups = [None, *c.groups]
     spreads = [[c.spread(row, "mpjpe_mm", group) for row in c.rows] for group in groups]
     columns = zip(c.rows, *map(ranked, spreads), strict=True)
     rows: list[list[str | Cell]] = [[row.name, *cells] for row, *cells in columns]
@@ -118,7 +117,7 @@ def by_group(c: Comparison) -> Table | None:
     rows.append(["frames", *(Cell(f"{c.frames(group):,}") for group in groups)])
     title = f"Absolute error in mm by action{' group' * c.grouped}"
     note = "The average is over all frames, each with the same weight."
-    return headed(c, Table(title, ["model", *c.groups, AVERAGE], rows, [note]))
+    return headed(c, Table(title, ["model", "average", *c.groups], rows, [note]))
 
 
 def diagnostics(c: Comparison) -> Table | None:

@@ -45,7 +45,8 @@ def markdown(tables: Iterable[Table]) -> str:
 
     def line(cells: Iterable[str | Cell]) -> str:
         marks = {"": "{}", "best": "**{}**", "second": "*{}*"}
-        return "".join(f"| {marks[c.mark].format(text(c.text))} " for c in map(_cell, cells)) + "|"
+        figures = (cell if isinstance(cell, Cell) else Cell(cell) for cell in cells)
+        return "".join(f"| {marks[c.mark].format(text(c.text))} " for c in figures) + "|"
 
     parts = []
     for table in tables:
@@ -72,6 +73,7 @@ _LATEX = {
     "±": r"$\pm$",
     "²": r"$^2$",
     "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "\N{MINUS SIGN}": "$-$",
     "\N{EN DASH}": "--",
     "ß": r"\ss{}",
 }
@@ -82,9 +84,14 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"r
 def latex(tables: Iterable[Table]) -> str:
     """ASCII, for any engine. It needs the packages booktabs and graphicx."""
 
-    def line(cells: Iterable[str | Cell]) -> str:
+    def text(cell: str | Cell) -> str:
+        if isinstance(cell, str):
+            return _latex_text(cell)
         marks = {"": "%s", "best": r"\textbf{%s}", "second": r"\underline{%s}"}
-        return " & ".join(marks[c.mark] % _latex_text(c.text) for c in map(_cell, cells)) + r" \\"
+        return marks[cell.mark] % _latex_text(cell.text.replace("-", "\N{MINUS SIGN}"))
+
+    def line(cells: Iterable[str | Cell]) -> str:
+        return " & ".join(map(text, cells)) + r" \\"
 
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     for table in tables:
@@ -125,7 +132,3 @@ def spreadsheet(rows: Iterable[Sequence[str | float | None]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(field, row) for row in rows)
     return text.getvalue()
-
-
-def _cell(value: str | Cell) -> Cell:
-    return value if isinstance(value, Cell) else Cell(value)

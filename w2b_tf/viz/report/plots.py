@@ -17,6 +17,7 @@ from w2b_tf.viz.report.page import Picture
 
 WIDTH_IN = 4.0
 _LONGEST_NAME = 26
+_BESIDE: dict = {"textcoords": "offset points", "va": "center", "fontsize": 8}
 _STYLE: dict = {
     "text.parse_math": False,
     "svg.fonttype": "none",  # The browser has more scripts than matplotlib's font.
@@ -49,10 +50,12 @@ def bars(caption: str, unit: str, categories: Sequence[str], series: Series) -> 
         for i, (spreads, colour) in enumerate(zip(series.values(), cycle(PEOPLE))):
             means, deviations = _columns(spreads)
             places = np.arange(len(categories)) - 0.4 + (i + 0.5) * height
-            drawn.append(axes.barh(places, means, height, xerr=deviations, color=colour))
+            whiskers = np.where(deviations > 0, deviations, np.nan)
+            drawn.append(axes.barh(places, means, height, color=colour))
+            axes.errorbar(means, places, xerr=whiskers, fmt="none", color="black", capsize=2)
             for place, mean, end in zip(places, means, means + deviations, strict=True):
                 if np.isfinite(mean):
-                    axes.annotate(f" {mean:.1f}", (end, place), va="center", fontsize=8)
+                    axes.annotate(f"{mean:.1f}", (end, place), (5, 0), **_BESIDE)
         axes.margins(x=0.2)
         _legend(figure, drawn, list(series))
 

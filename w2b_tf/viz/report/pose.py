@@ -95,7 +95,7 @@ def _points(c: Comparison) -> Section:
     )
     names = [f"{point_range(fifth)} ({fifth['frames']:,} frames)" for fifth in fifths]
     table = _by_model(c, "Absolute error in mm by number of points", names, list(errors.values()))
-    text = "Moving bodies return more points, so this mixes the radar's view with the action."
+    text = "The number of points depends on the action too, so this shows no cause."
     return Section("Points", text, [plot], [table])
 
 
