@@ -246,3 +246,26 @@ def amass(folder, frames=40):
             path.with_name("shape.npz" if release == "smplh" else "neutral_stagei.npz"), **shape
         )
     return folder
+
+
+def body_model(path, joints, directions, size):
+    """Joint j lies midway between vertices 2j and 2j + 1. The body is `size` times REST, and grows
+    by a hundredth of REST with each unit of any direction."""
+    rest = np.vstack([REST, np.ones((joints - 22, 3))]).repeat(2, axis=0)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(
+        path,
+        v_template=size * rest + np.tile([[0.3], [-0.3]], (joints, 1)),
+        shapedirs=np.repeat(rest[..., None] / 100, directions, axis=-1),
+        J_regressor=np.eye(joints).repeat(2, axis=1) / 2,
+        joint2num=np.array({"pickled": 0}),
+    )
+    return path
+
+
+def body_models(folder):
+    body_model(folder / "smplh/male/model.npz", 52, 16, 1.1)
+    body_model(folder / "smplh/female/model.npz", 52, 16, 0.8)
+    body_model(folder / "smplh/neutral/model.npz", 52, 16, 3)
+    body_model(folder / "smplx/SMPLX_NEUTRAL.npz", 55, 400, 1)
+    return folder

@@ -69,7 +69,7 @@ def kept_costs(run: Run) -> Costs | None:
     return kept if [stage.key for stage in kept.stages.values()] == keys else None
 
 
-def costs(run: Run, data_folder: Path | None = None, known: Iterable[Costs] = ()) -> Costs:
+def costs(run: Run, known: Iterable[Costs] = (), data_folder: Path | None = None) -> Costs:
     """Measured once, and kept in the run. Stages that it shares with `known` are not recounted."""
     if kept := kept_costs(run):
         return kept
@@ -83,17 +83,6 @@ def costs(run: Run, data_folder: Path | None = None, known: Iterable[Costs] = ()
     except OSError as error:
         logging.warning("%s: cannot keep the costs there (%s).", run.folder, error.strerror)
     return measured
-
-
-def costs_by_recipe(runs: Iterable[Run], data_folder: Path | None = None) -> dict[str, Costs]:
-    """Of one run of each recipe: the first that has been measured, or else the first."""
-    by_recipe: dict[str, list[Run]] = {}
-    for run in runs:
-        by_recipe.setdefault(run.plan.recipe_name, []).append(run)
-    found: dict[str, Costs] = {}
-    for name, own in by_recipe.items():
-        found[name] = costs(next(filter(kept_costs, own), own[0]), data_folder, found.values())
-    return found
 
 
 def _bound_here(run: Run) -> bool:

@@ -13,7 +13,7 @@ from data_pipeline.batching import Batch
 from data_pipeline.examples import Examples
 from data_pipeline.machine import cores
 from w2b_tf.evaluation.costs import FORMAT_VERSION, Costs, StageCost
-from w2b_tf.evaluation.flops import Traced
+from w2b_tf.evaluation.flops import Flops, Traced
 from w2b_tf.evaluation.predictions import network_inputs
 from w2b_tf.models.stream import Stream
 from w2b_tf.serving.benchmark import median_seconds
@@ -46,20 +46,17 @@ def measure_costs(
 
     batch, seconds = BATCH, None
     while seconds is None:
-        raw = _raw_batch(model, data, batch)
+        raw = raw_batch(model, data, batch)
         try:
             seconds, peak = _time(model, raw, allocator)
         except tf.errors.ResourceExhaustedError:
             if not (batch := batch // 2):
                 raise
 
-    inputs = network_inputs(model, raw) | _state(raw)
-    network = Traced(_network(model), tf.nest.map_structure(tf.TensorSpec.from_tensor, inputs))
-    flops = network.flops([inputs])
-    # Before any stage freezes some of them.
-    sizes = [(math.prod(w.shape), network.reads(w.value)) for w in model.trainable_weights]
+    # Before any stage freezes some of the weights.
+    flops, parameters, inference_parameters = count_inference(model, raw)
     stages = {
-        name: known.get(run.stage_folder(name).name) or _stage_cost(name, run, model, data)
+        name: known.get(run.stage_folder(name).name) or stage_cost(name, run, model, data)
         for name in plan.recipe.stages()
     }
     details = tf.config.experimental.get_device_details(gpus[0]) if gpus else {}
@@ -67,8 +64,8 @@ def measure_costs(
         format_version=FORMAT_VERSION,
         recipe_name=plan.recipe_name,
         split=plan.split,
-        parameters=sum(size for size, _ in sizes),
-        inference_parameters=sum(size for size, used in sizes if used),
+        parameters=parameters,
+        inference_parameters=inference_parameters,
         sample="frame" if isinstance(model, Stream) else "window",
         inference_flops=flops.total / batch,
         inference_product_flops=flops.products / batch,
@@ -82,7 +79,7 @@ def measure_costs(
     )
 
 
-def _raw_batch(model: Model, data: TrainingData, size: int) -> Batch:
+def raw_batch(model: Model, data: TrainingData, size: int) -> Batch:
     """From across the test data: windows, or for a stream single frames with a state."""
     examples: Examples
     if isinstance(model, Stream):
@@ -92,6 +89,14 @@ def _raw_batch(model: Model, data: TrainingData, size: int) -> Batch:
         examples, arrays = data.windows(model.spec.input, "test"), {}
     arrays |= examples.load(np.linspace(0, len(examples) - 1, size).astype(int))
     return {name: tf.identity(values) for name, values in arrays.items()}
+
+
+def count_inference(model: Model, raw: Batch) -> tuple[Flops, int, int]:
+    """The FLOPs of this batch; all parameters; and those that it uses."""
+    inputs = network_inputs(model, raw) | _state(raw)
+    network = Traced(_network(model), tf.nest.map_structure(tf.TensorSpec.from_tensor, inputs))
+    sizes = [(math.prod(w.shape), network.reads(w.value)) for w in model.trainable_weights]
+    return network.flops([inputs]), sum(n for n, _ in sizes), sum(n for n, used in sizes if used)
 
 
 def _state(batch: Batch) -> Batch:
@@ -126,7 +131,7 @@ def _memory(allocator: str | None, figure: str) -> int:
     return tf.config.experimental.get_memory_info(allocator)[figure] if allocator else 0
 
 
-def _stage_cost(name: str, run: Run, model: Model, data: TrainingData) -> StageCost:
+def stage_cost(name: str, run: Run, model: Model, data: TrainingData) -> StageCost:
     recipe = run.plan.recipe
     stage = make_stage(name, model, data, recipe)
     rehearsal = Rehearsal(stage, recipe.runtime, tf.distribute.get_strategy())

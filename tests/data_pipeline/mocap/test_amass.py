@@ -24,28 +24,9 @@ def read_all(source, **options):
     return {clip.name: clip for clip in clips if clip is not None}
 
 
-def write_model(path, joints, directions, size):
-    """Joint j lies midway between vertices 2j and 2j + 1. The body is `size` times REST, and grows
-    by a hundredth of REST with each unit of any direction."""
-    rest = np.vstack([miniatures.REST, np.ones((joints - 22, 3))]).repeat(2, axis=0)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    np.savez(
-        path,
-        v_template=size * rest + np.tile([[0.3], [-0.3]], (joints, 1)),
-        shapedirs=np.repeat(rest[..., None] / 100, directions, axis=-1),
-        J_regressor=np.eye(joints).repeat(2, axis=1) / 2,
-        joint2num=np.array({"pickled": 0}),
-    )
-    return path
-
-
 @pytest.fixture
 def models(tmp_path):
-    write_model(tmp_path / "models/smplh/male/model.npz", 52, 16, 1.1)
-    write_model(tmp_path / "models/smplh/female/model.npz", 52, 16, 0.8)
-    write_model(tmp_path / "models/smplh/neutral/model.npz", 52, 16, 3)
-    write_model(tmp_path / "models/smplx/SMPLX_NEUTRAL.npz", 55, 400, 1)
-    return tmp_path / "models"
+    return miniatures.body_models(tmp_path / "models")
 
 
 def expected(path, size):
@@ -71,7 +52,7 @@ def test_exact_joints_follow_family_gender_and_betas(root, models):
 
 
 def test_older_smplx_expressions_are_not_taken_for_shape(root, tmp_path):
-    model = write_model(tmp_path / "SMPLX_NEUTRAL.npz", 55, 20, 1)
+    model = miniatures.body_model(tmp_path / "SMPLX_NEUTRAL.npz", 55, 20, 1)
     (clip,) = read_all(root / SMPLX_CLIP, body_model=model).values()
     truth = expected(root / SMPLX_CLIP, 1.02)
     np.testing.assert_allclose(clip.poses.joints[:, 0], truth, atol=1e-6)
