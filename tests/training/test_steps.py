@@ -10,11 +10,13 @@ from data_pipeline.batching import distributed
 from data_pipeline.store import Store
 from tests.ops import reference
 from tests.support import STAGES
+from tests.training.probe import assert_shared_out, probe
 from w2b_tf.training import families, hardware
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.feed import make_feed
 from w2b_tf.training.stages.radar import choose_hidden
 from w2b_tf.training.steps import Steps
+from w2b_tf.training.team import Team
 from w2b_tf.training.train import load_model
 
 NO_DROPOUT = [f"model.{part}.dropout=0" for part in ("radar", "body", "translator")]
@@ -81,6 +83,10 @@ def test_two_replicas_equal_one_and_frozen_parts_keep_every_bit(
     for before, after, _ in (one, two):
         changed = {k.split("/")[0] for k in before if before[k].tobytes() != after[k].tobytes()}
         assert changed == trains
+
+
+def test_replicas_share_out_examples_and_draw_their_own_numbers(two_replicas, tmp_path):
+    assert_shared_out(probe(Team(two_replicas), tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -42,8 +42,10 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
+    from w2b_tf.training.cluster import read_cluster
     from w2b_tf.training.request import make_request
 
+    cluster = read_cluster()
     request = make_request(
         run=flags.run,
         data=flags.data,
@@ -59,9 +61,13 @@ def run(flags: Namespace) -> None:
     )
 
     import_tensorflow()
+    from w2b_tf.training.team import join
     from w2b_tf.training.train import tensorboard_command, train
 
-    trained = train(request)
+    trained = train(request, join(cluster) if cluster else None)
+    if cluster and cluster.own:
+        print(f"Run: {trained.folder}\nWorker 0 prints its figures.")
+        return
     print(f"On {'simulated ' if trained.plan.simulated else ''}validation data:")
     for name in request.stages:
         figures = trained.result(name).validation

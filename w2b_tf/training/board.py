@@ -10,8 +10,11 @@ from tensorboard.plugins.hparams import api as hparams
 
 
 class Board:
-    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
-        self._writer = tf.summary.create_file_writer(str(folder))
+    def __init__(self, folder: Path, settings: Mapping[str, Any], writes: bool = True) -> None:
+        summary = tf.summary
+        self._writer = (
+            summary.create_file_writer(str(folder)) if writes else summary.create_noop_writer()
+        )
         plain = {k: v if isinstance(v, int | float) else str(v) for k, v in settings.items()}
         with self._writer.as_default():
             hparams.hparams(plain, trial_id=folder.name)

@@ -24,16 +24,19 @@ class Progress:
     best_weights: Arrays = field(default_factory=dict)
 
 
+def dropout_seeds(model: keras.Model) -> list[keras.Variable]:
+    """They are variables but not weights, and Keras gives them no lasting names."""
+    weights = {id(weight) for weight in model.weights}
+    return [variable for variable in model.variables if id(variable) not in weights]
+
+
 class Checkpoint:
     def __init__(
         self, path: Path, model: keras.Model, optimizers: Iterable[keras.Optimizer]
     ) -> None:
         self.path = path
         self._variables = {f"model/{weight.path}": weight for weight in model.weights}
-        # Dropout's seeds are variables but not weights, and Keras gives them no lasting names.
-        weights = {id(weight) for weight in model.weights}
-        seeds = [variable for variable in model.variables if id(variable) not in weights]
-        self._variables |= {f"seeds/{i}": seed for i, seed in enumerate(seeds)}
+        self._variables |= {f"seeds/{i}": seed for i, seed in enumerate(dropout_seeds(model))}
         for optimizer in optimizers:
             self._variables |= {f"optimizer/{v.path}": v for v in optimizer.variables}
 

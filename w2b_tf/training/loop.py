@@ -21,10 +21,12 @@ from data_pipeline.errors import InputError
 from w2b_tf.models.weights import named_arrays
 from w2b_tf.training.board import Board
 from w2b_tf.training.checkpoint import Checkpoint, Progress
+from w2b_tf.training.claim import STALE_FOLDER
 from w2b_tf.training.feed import make_feed, showcase
 from w2b_tf.training.recipes import Runtime
 from w2b_tf.training.stage import Measures, Stage
 from w2b_tf.training.steps import Steps
+from w2b_tf.training.team import Team
 
 CHECKPOINT = "checkpoint.npz"
 LOG_EVERY = 25
@@ -33,16 +35,9 @@ LOG_EVERY = 25
 class Loop:
     """Trains a stage from its last checkpoint to its last step."""
 
-    def __init__(
-        self,
-        stage: Stage,
-        folder: Path,
-        seed: int,
-        runtime: Runtime,
-        strategy: tf.distribute.Strategy,
-    ) -> None:
+    def __init__(self, stage: Stage, folder: Path, seed: int, runtime: Runtime, team: Team) -> None:
         self._stage, self._folder, self._seed = stage, folder, seed
-        self._runtime, self._strategy = runtime, strategy
+        self._runtime, self._team, strategy = runtime, team, team.strategy
         for module in stage.model.layers:
             module.trainable = module in stage.rates
         with strategy.scope():
@@ -64,9 +59,11 @@ class Loop:
         self._showcase = showcase(stage, held_out)
 
     def run(self, name: str, settings: Mapping[str, Any]) -> Progress:
-        schedule, progress = self._stage.schedule, self.progress
+        schedule, progress, team = self._stage.schedule, self.progress, self._team
         total = schedule.total_steps(len(self._feed.examples))
         period = schedule.validation_period(len(self._feed.examples))
+        found = f"step {progress.step} after {progress.seconds:.3f} s"
+        team.require_same({f"the checkpoint of {name}": found}, STALE_FOLDER)
         if progress.step:
             logging.info("%s: resuming from step %d of %d.", name, progress.step, total)
         batches = partial(
@@ -80,10 +77,11 @@ class Loop:
             smoothing=0.02,
             mininterval=0.2 if sys.stderr.isatty() else 10,
         )
-        with closing(Board(self._folder, settings)) as board, bar, _deferred_stop() as stopping:
+        board = Board(self._folder, settings, writes=team.leads)
+        with closing(board), bar, _deferred_stop() as stopping:
             recent: list[dict[str, float]] = []
             saved_at = logged_at = stepped_at = time.monotonic()
-            for batch in distributed(self._strategy, schedule.batch, batches):
+            for batch in distributed(team.strategy, schedule.batch, batches):
                 recent.append(self._step(name, batch))
                 bar.update()
                 validating = progress.step % period == 0 or progress.step == total
@@ -100,11 +98,14 @@ class Loop:
 
                 progress.seconds += time.monotonic() - stepped_at
                 stepped_at = time.monotonic()
+                # A signal may reach one worker alone. Only the leader's clock counts.
+                stop = team.anyone(stopping.is_set())
                 due = stepped_at - saved_at >= self._runtime.checkpoint_s
-                if validating or due or stopping.is_set():
+                if team.leads and (validating or due or stop):
                     self._checkpoint.save(progress)
                     saved_at = time.monotonic()
-                if stopping.is_set():
+                if stop:
+                    team.exchange(None)  # A scheduler may end all workers once one has left.
                     raise KeyboardInterrupt
         return progress
 
@@ -128,7 +129,8 @@ class Loop:
         figures = self._figures(measures) | stage.summarise(measures.sums)
         self._require_finite(name, figures)
         board.figures("validation", figures, progress.step)
-        board.picture(stage.picture(self._showcase), progress.step)
+        if self._team.leads:
+            board.picture(stage.picture(self._showcase), progress.step)
         if figures[stage.selected_on] < progress.best_score:
             progress.best_step, progress.best_score = progress.step, figures[stage.selected_on]
             progress.best_figures = figures

@@ -1,12 +1,14 @@
 """One step of training, or of validation, over all replicas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
+from w2b_tf.training.checkpoint import dropout_seeds
 from w2b_tf.training.recipes import Schedule
 from w2b_tf.training.stage import Measures, Stage
 
@@ -55,17 +57,19 @@ class Steps:
         def train(batch: Batch, step: tf.Tensor, rates: tf.Tensor) -> tuple[Measures, tf.Tensor]:
             for i, optimizer in enumerate(self.optimizers.values()):
                 optimizer.learning_rate = rates[i]
-            measures, norm = self._sum(self._strategy.run(descend, (batch,)))
+            measures, norm = self._on_replicas(descend, batch)
             self._stage.update(measures.sums, tf.cast(tf.stack([seed, step]), tf.int64))
-            return measures, norm / self._replicas
+            return measures, norm
 
         return tf.function(train, autograph=False)
 
     def validation(self, encoded: bool) -> Callable[[Batch], Measures]:
         measure = self._measurer(encoded, training=False, xla=self._xla)
-        return tf.function(
-            lambda batch: self._sum(self._strategy.run(measure, (batch,))), autograph=False
-        )
+
+        def summed(batch: Batch) -> Measures:
+            return self._all_reduce(measure(batch))
+
+        return tf.function(lambda batch: self._on_replicas(summed, batch), autograph=False)
 
     def _measurer(self, encoded: bool, training: bool, xla: bool) -> Callable[[Batch], Measures]:
         def measure(batch: Batch) -> Measures:
@@ -78,7 +82,7 @@ class Steps:
         self, measure: Callable[[Batch], Measures], batch: Batch
     ) -> tuple[Measures, tf.Tensor]:
         weights = [[w.value for w in module.trainable_weights] for module in self.optimizers]
-        with tf.GradientTape() as tape:
+        with self._own_dropout(), tf.GradientTape() as tape:
             measures = measure(batch)
             counts = self._all_reduce({name: mean.weight for name, mean in measures.losses.items()})
             loss = sum(
@@ -92,13 +96,33 @@ class Steps:
         scale = limit / tf.maximum(norm, limit) / self._replicas  # Keras sums them once more.
         for (module, optimizer), part in zip(self.optimizers.items(), gradients, strict=True):
             optimizer.apply([gradient * scale for gradient in part], module.trainable_weights)
-        return measures, norm
+        return self._all_reduce(measures), norm
+
+    @contextmanager
+    def _own_dropout(self) -> Iterator[None]:
+        """Mirrored seeds would give every replica the same masks. Each moves its own for the
+        length of a step, so that one checkpoint still serves any number of replicas."""
+        seeds = dropout_seeds(self._stage.model) if self._replicas > 1 else []
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+        offsets = [tf.cast([replica, 0], seed.dtype) for seed in seeds]
+        for seed, offset in zip(seeds, offsets, strict=True):
+            seed.assign_add(offset)
+        yield
+        for seed, offset in zip(seeds, offsets, strict=True):
+            seed.assign_sub(offset)
 
     def _all_reduce(self, values: Any) -> Any:
         if self._replicas == 1:
             return values
         context = tf.distribute.get_replica_context()
-        return context.all_reduce("SUM", tf.nest.map_structure(tf.stop_gradient, values))
+        # They travel as one message, so they need one type.
+        floats = tf.nest.map_structure(lambda v: tf.cast(tf.stop_gradient(v), tf.float32), values)
+        sums = context.all_reduce("SUM", floats)
+        return tf.nest.map_structure(lambda total, v: tf.cast(total, v.dtype), sums, values)
 
-    def _sum(self, values: Any) -> Any:
-        return tf.nest.map_structure(lambda v: self._strategy.reduce("SUM", v, axis=None), values)
+    def _on_replicas(self, function: Callable[[Batch], Any], batch: Batch) -> Any:
+        """For a function whose result is the same on all of them."""
+        results = self._strategy.run(function, (batch,))
+        return tf.nest.map_structure(
+            lambda result: self._strategy.experimental_local_results(result)[0], results
+        )

@@ -19,6 +19,8 @@ from w2b_tf.models.weights import load_weights
 from w2b_tf.ops import native
 from w2b_tf.training import hardware
 from w2b_tf.training import run as runs
+from w2b_tf.training.checkpoint import Progress
+from w2b_tf.training.claim import agreed_run, claimed
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.facts import find_facts, find_profile, moved_facts
 from w2b_tf.training.families import Model, make_model, make_stage
@@ -26,6 +28,8 @@ from w2b_tf.training.loop import CHECKPOINT, Loop
 from w2b_tf.training.origin import keep_start, weight_files
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import DataLink, Plan, Run
+from w2b_tf.training.stage import Stage
+from w2b_tf.training.team import Team
 
 
 def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> Run:
@@ -37,15 +41,16 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
         strategy.num_replicas_in_sync,
         "GPU" if tf.config.get_visible_devices("GPU") else "CPU",
     )
-    with runs.locked(request.run):
-        remove_drafts(request.run)
-        _simulate(request)
+    team = Team(strategy)
+    with claimed(request, team):
+        team.lead(_simulate, request)
         data = TrainingData(
             Store(request.data),
             request.split,
             *([Store(folder) for folder in getattr(request, kind)] for kind in runs.EXTRA_DATA),
         )
-        run = _record_plan(request, data)
+        team.lead(_record_plan, request, data)
+        run = agreed_run(request.run, team)
         logging.info(
             "Run %s: recipe %s on %s%s, split %s, seed %d.\nWatch it with: %s",
             run.folder,
@@ -62,7 +67,7 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
             if run.finished(name):
                 logging.info("%s: already trained.", name)
             else:
-                _train_stage(name, run, data, strategy)
+                _train_stage(name, run, data, team)
     return run
 
 
@@ -91,7 +96,7 @@ def _simulate(request: Request) -> None:
         write_store(scenes, request.simulation[0], "simulated")
 
 
-def _record_plan(request: Request, data: TrainingData) -> Run:
+def _record_plan(request: Request, data: TrainingData) -> None:
     facts, start = find_facts(data, request.recipe.input), None
     if request.start:
         data.require_labels("validation")
@@ -124,19 +129,21 @@ def _record_plan(request: Request, data: TrainingData) -> Run:
                 ", ".join(changes),
             )
     write_json(request.run / runs.RECORD, runs.Record(runs.FORMAT_VERSION, plan, plan.stage_keys()))
-    return Run(request.run)
 
 
-def _train_stage(name: str, run: Run, data: TrainingData, strategy: tf.distribute.Strategy) -> None:
+def _train_stage(name: str, run: Run, data: TrainingData, team: Team) -> None:
     plan, folder = run.plan, run.stage_folder(name)
-    folder.mkdir(parents=True, exist_ok=True)
-    remove_drafts(folder)
-    with strategy.scope(), hardware.precision_scope(hardware.precision(plan.recipe.runtime)):
+    team.lead(lambda: folder.mkdir(parents=True, exist_ok=True))
+    team.lead(remove_drafts, folder)
+    with team.strategy.scope(), hardware.precision_scope(hardware.precision(plan.recipe.runtime)):
         model = load_model(run, plan.recipe.stages()[name].parents)
     seed = zlib.crc32(f"{plan.seed}/{name}".encode()) >> 1
     stage = make_stage(name, model, data, plan.recipe)
-    done = Loop(stage, folder, seed, plan.recipe.runtime, strategy).run(name, plan.settings())
+    done = Loop(stage, folder, seed, plan.recipe.runtime, team).run(name, plan.settings())
+    team.lead(_finish_stage, stage, done, folder, plan)
 
+
+def _finish_stage(stage: Stage, done: Progress, folder: Path, plan: Plan) -> None:
     write_arrays(folder / runs.WEIGHTS, stage.kept_weights(done.best_weights))
     result = runs.StageResult(
         format_version=runs.FORMAT_VERSION,
