@@ -58,11 +58,11 @@ def small_baselines(small: Recipe) -> dict[str, BaselineRecipe]:
     )
     return dict(
         [
-            recipe(CnnConfig(kind="mars_cnn"), 2e-3, frames=1, age=False),
-            recipe(PointTransformerConfig(kind="point_transformer", **_SMALL_ENCODER), 2e-3),
-            recipe(mesh, 2e-3, age=False),
-            recipe(diffusion, 2e-3),
-            recipe(GruConfig(kind="pointnet_gru"), 2e-3, frames=32, age=False),
+            recipe(CnnConfig(kind="mars_cnn"), 6e-3, frames=1, age=False),
+            recipe(PointTransformerConfig(kind="point_transformer", **_SMALL_ENCODER), 6e-3),
+            recipe(mesh, 6e-3, age=False),
+            recipe(diffusion, 6e-3),
+            recipe(GruConfig(kind="pointnet_gru"), 1.8e-2, frames=32, age=False),
         ]
     )
 
