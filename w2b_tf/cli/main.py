@@ -12,6 +12,7 @@ from absl.flags import FlagValues, argparse_flags
 from data_pipeline.errors import InputError
 from w2b_tf.cli import (
     benchmark,
+    compare,
     demo,
     doctor,
     evaluate,
@@ -22,8 +23,10 @@ from w2b_tf.cli import (
     predict,
     prepare,
     record,
+    report,
     serve,
     simulate,
+    study,
     train,
     view,
 )
@@ -36,6 +39,9 @@ COMMANDS = {
     "inspect": inspect,
     "train": train,
     "evaluate": evaluate,
+    "compare": compare,
+    "study": study,
+    "report": report,
     "export": export,
     "predict": predict,
     "view": view,
@@ -89,7 +95,7 @@ def run(arguments: list[str]) -> int:
         print(f"w2b {flags.command}: {place}{error.strerror or error}.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        resumes = flags.command in ("prepare", "simulate", "train", "demo")
+        resumes = flags.command in ("prepare", "simulate", "train", "study", "demo")
         hint = " The same command goes on from here." if resumes else ""
         print(f"\nStopped.{hint}", file=sys.stderr)
         return 130
