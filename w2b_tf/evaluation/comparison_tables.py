@@ -86,8 +86,10 @@ def _differences(c: Comparison, title: str, columns: dict[str, Any]) -> Table | 
     if len(subjects := {recording.subject for recording in c.recordings}) == 1 and all(subjects):
         notes.append("Every recording is of one person, so it says nothing of other people.")
     sizes = [len(c.recordings if g is None else c.groups[g]) for _, g in columns.values()]
-    if min(sizes) < _FEW_RECORDINGS:
-        notes.append(f"With as few recordings as {min(sizes)}, it tends to be too narrow.")
+    if few := [size for size in sizes if 1 < size < _FEW_RECORDINGS]:
+        notes.append(f"With as few recordings as {min(few)}, it tends to be too narrow.")
+    if 1 in sizes:
+        notes.append("One recording gives no interval.")
     return headed(c, Table(f"{title} from {c.reference.name}", ["model", *columns], rows, notes))
 
 
@@ -95,10 +97,10 @@ def _difference_cell(difference: Difference | None) -> Cell:
     if difference is None:
         return NOTHING
     if difference.interval is None:
-        return Cell(f"{difference.mean:+.1f}")
+        return Cell(f"{difference.mean:+z.1f}")
     low, high = difference.interval
     return Cell(
-        f"{difference.mean:+.1f} ({low:+.1f}, {high:+.1f})", "best" if low * high > 0 else ""
+        f"{difference.mean:+z.1f} ({low:+z.1f}, {high:+z.1f})", "best" if low * high > 0 else ""
     )
 
 
@@ -112,7 +114,7 @@ def by_group(c: Comparison) -> Table | None:
     rows: list[list[str | Cell]] = [[row.name, *cells] for row, *cells in columns]
     if len(c.rows) > 1:
         means = [[spread.mean for spread in column if spread] for column in spreads]
-        changes = (Cell(f"{own / min(others) - 1:+.1%}") for own, *others in means)
+        changes = (Cell(f"{own / min(others) - 1:+z.1%}") for own, *others in means)
         rows.append([f"{c.reference.name} against the best other", *changes])
     rows.append(["frames", *(Cell(f"{c.frames(group):,}") for group in groups)])
     title = f"Absolute error in mm by action{' group' * c.grouped}"

@@ -99,7 +99,7 @@ def latex(tables: Iterable[Table]) -> str:
         lines += [
             r"\begin{table}[htbp]",
             r"\centering",
-            rf"\caption{{{_latex_text(caption)}}}",
+            rf"\caption{{{_latex_text(caption)}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('lr'[numeric] for numeric in table.numeric)}}}",
             *(r"\toprule", line(table.columns), r"\midrule", *map(line, table.rows)),

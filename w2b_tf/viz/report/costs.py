@@ -1,6 +1,7 @@
 """The chapter on what each model costs: the paper's Table 3, and its training FLOPs by stage."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from data_pipeline.errors import InputError
 from w2b_tf.evaluation.comparison_tables import NOTHING
@@ -11,7 +12,7 @@ from w2b_tf.viz.report import plots
 from w2b_tf.viz.report.page import Section
 
 
-def cost_sections(rows: Sequence[Row], measure: bool) -> list[Section]:
+def cost_sections(rows: Sequence[Row], measure: bool, data: Path | None) -> list[Section]:
     """`rows` may be of several splits. Those of one name are measured once, on one of them."""
     found: dict[str, Costs] = {}
     notes = []
@@ -23,7 +24,7 @@ def cost_sections(rows: Sequence[Row], measure: bool) -> list[Section]:
             notes.append(f"The costs of {name} have not been measured.")
         else:
             try:
-                found[name] = costs(runs[0], list(found.values()))
+                found[name] = costs(runs[0], list(found.values()), data)
             except InputError as error:  # Its data is gone, but its scores were kept.
                 notes.append(f"The costs of {name} could not be measured. {error}")
     if not found:

@@ -27,19 +27,23 @@ def write_report(
     rows = [into_rows(own)[0] for own in test_sets]
     every_row = [row for own in rows for row in own]
     wanted = choices.reference and reference_row(every_row, choices.reference).name
-    several_data = len({run.plan.data.fingerprint for run in runs}) > 1
+    data_names = _data_names(runs)
 
     chapters = []
     for own_runs, own_rows in zip(test_sets, rows, strict=True):
         reference = wanted if wanted in (row.name for row in own_rows) else None
         comparison = Comparison(own_runs, replace(choices, reference=reference))
-        heading = _heading(own_runs[0], several_data)
+        data, split, authors = tested_on(own_runs[0])
+        heading = f"Split {split}{data_names[data]}" + ", authors' protocol" * authors
         chapters.append(Chapter(heading, pose_sections(comparison), comparison.caveats))
-    chapters.append(Chapter("Costs", cost_sections(every_row, measure_costs)))
+    for data, name in data_names.items():
+        own_rows = [row for row in every_row if row.runs[0].plan.data.fingerprint == data]
+        sections = cost_sections(own_rows, measure_costs, choices.data)
+        chapters.append(Chapter(f"Costs{name}", sections))
     write_page(path, title, chapters)
 
 
-def _heading(run: Run, several_data: bool) -> str:
-    data, split, authors = tested_on(run)
-    of_data = f" of {Path(run.plan.data.path).name} ({data})" * several_data
-    return f"Split {split}{of_data}" + ", authors' protocol" * authors
+def _data_names(runs: Sequence[Run]) -> dict[str, str]:
+    """For headings, by fingerprint. A page of one data set need not name it."""
+    paths = {run.plan.data.fingerprint: Path(run.plan.data.path) for run in runs}
+    return {key: f", on {path.name} ({key})" * (len(paths) > 1) for key, path in paths.items()}
