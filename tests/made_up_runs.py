@@ -1,7 +1,11 @@
-"""Runs that were never trained, whose errors are known, on data with awkward names."""
+"""Runs that were never trained, whose errors are known, on data with awkward names; and
+what their pages show."""
 
+import html
+import re
 from dataclasses import replace
 from unittest import mock
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -54,3 +58,12 @@ def made_up_run(folder, data, errors_mm, name="small", settings=(), subset="test
     with mock.patch.multiple("w2b_tf.evaluation.evaluate", load_model=mock.Mock(), predict=predict):
         scored(run, subset)
     return run
+
+
+def table_rows(page):
+    rows = (re.findall(r"<t[dh].*?>(?:<div>)?(.*?)</", row) for row in page.split("<tr>")[1:])
+    return [[html.unescape(cell) for cell in row] for row in rows]
+
+
+def plot_texts(svg):
+    return [text.text for text in ElementTree.fromstring(svg).iterfind(".//{*}text")]

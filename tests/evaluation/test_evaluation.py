@@ -1,3 +1,6 @@
+import base64
+import re
+
 import numpy as np
 import pytest
 from scipy.spatial import procrustes
@@ -7,9 +10,11 @@ from scipy.stats import spearmanr
 import w2b_tf
 from data_pipeline.simulate.dataset import simulate_dataset
 from data_pipeline.store import Store
-from tests.support import STAGES
+from tests.made_up_runs import plot_texts, table_rows
+from tests.support import STAGES, copy_run, w2b
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.evaluation.metrics import Errors, bone_errors, jitter, procrustes_align
+from w2b_tf.evaluation.scores import scored
 from w2b_tf.evaluation.tables import format_report
 from w2b_tf.models.grouping import group
 from w2b_tf.training.data import TrainingData
@@ -85,8 +90,13 @@ def test_invalid_joints_do_not_count():
 
 
 @pytest.fixture(scope="module")
-def report(trained):
-    return evaluate(trained)
+def run(trained, tmp_path_factory):
+    return copy_run(trained, tmp_path_factory.mktemp("scored") / "run")
+
+
+@pytest.fixture(scope="module")
+def report(run):
+    return scored(run).summary
 
 
 def test_the_report_agrees_with_the_export_run_frame_by_frame(report, exported):
@@ -134,11 +144,23 @@ def test_token_recall_is_that_of_the_translator_before_localization(report, trai
         assert paired["per_part"]["spine"][top] == pytest.approx(
             np.mean(nearer[:, 10:14] < k), abs=3e-3
         )
-        expected = spearmanr((nearer >= k).mean(axis=1), errors).statistic
-        assert tokens["spearman"][top] == pytest.approx(expected, abs=0.02)
+    # Of so few codes, the nearest five miss nothing, which leaves nothing to correlate.
+    expected = spearmanr((nearer >= 1).mean(axis=1), errors).statistic
+    assert tokens["spearman"]["top1"] == pytest.approx(expected, abs=0.02)
     assert tokens["recall"]["other_subject"] is None  # One simulated person is tested.
     assert tokens["recall"]["other_action"]["frames"] == 105
     assert "no other-subject control" in format_report(report)
+
+
+def test_the_runs_page_shows_its_token_recall(report, run):
+    assert w2b(f"report {run.folder} --skip-costs") == 0
+
+    page, paired = (run.folder / "report.html").read_text(), report["tokens"]["recall"]["paired"]
+    figures = [f"{100 * paired[top]:.1f}" for top in ("top1", "top3", "top5")]
+    assert ["small", "the frame's own, %", *figures] in table_rows(page)
+    assert "There is no other-subject control" in page
+    plot = re.search(r'base64,([^"]*)" alt="Token recall', page)[1]
+    assert set(figures) <= set(plot_texts(base64.b64decode(plot)))
 
 
 def test_the_stored_weights_are_those_that_validation_chose(trained):

@@ -1,19 +1,24 @@
-import base64
 import html
 import json
 import re
 import shutil
 import subprocess
-from xml.etree import ElementTree
 
 import pytest
 
 from data_pipeline.files import write_json
-from tests.made_up_runs import ACTIONS, GROUPS, MARKUP, awkward_data, made_up_run
-from tests.support import contents, copy_run, w2b
+from tests.made_up_runs import (
+    ACTIONS,
+    GROUPS,
+    MARKUP,
+    awkward_data,
+    made_up_run,
+    plot_texts,
+    table_rows,
+)
+from tests.support import contents, w2b
 from w2b_tf.evaluation.comparison import Spread
 from w2b_tf.evaluation.costs import FILE_NAME, FORMAT_VERSION, Costs, StageCost
-from w2b_tf.evaluation.scores import scored
 from w2b_tf.viz.report.plots import bars
 
 # Put before and after the page's own scripts. The browser's clock is virtual, so load is no matter.
@@ -62,27 +67,20 @@ def study(tmp_path_factory):
     return folder
 
 
-def cells(page):
-    rows = (re.findall(r"<t[dh].*?>(?:<div>)?(.*?)</", row) for row in page.split("<tr>")[1:])
-    return [[html.unescape(cell) for cell in row] for row in rows]
-
-
-def texts_in(svg):
-    return [text.text for text in ElementTree.fromstring(svg).iterfind(".//{*}text")]
-
-
 def test_a_studys_page_has_a_chapter_for_each_test_set_with_its_caveats(study):
     page = (study / "report.html").read_text()
     _, one, two, costs = page.split("<h2>")
 
-    assert ["small", "30.0", "16.7", "35.7"] in cells(one)
-    assert ["model", "average", *GROUPS] in cells(one)
-    assert ["small", "1", "77.0"] in [row[:3] for row in cells(two)]
+    assert ["small", "30.0", "16.7", "35.7"] in table_rows(one)
+    assert ["model", "average", *GROUPS] in table_rows(one)
+    assert ["small", "1", "77.0"] in [row[:3] for row in table_rows(two)]
     assert f"from {html.escape(MARKUP)}: one" in one
     assert all("SIMULATED" in s and "PROTOCOL" not in s for s in one.split("<section")[1:])
     assert all("SIMULATED" in s and "PROTOCOL" in s for s in two.split("<section")[1:])
-    assert ["small", "1.23", "4.56", "7,890", "321", "192"] in [row[:6] for row in cells(costs)]
-    assert ["small", *["3.00"] * 4, "12.0", "one"] in cells(costs)
+    assert ["small", "1.23", "4.56", "7,890", "321", "192"] in [
+        row[:6] for row in table_rows(costs)
+    ]
+    assert ["small", *["3.00"] * 4, "12.0", "one"] in table_rows(costs)
     assert "have not been measured" in costs
     assert MARKUP not in page
     assert set(re.findall(r'(?:src|href)="(#|\w*)', page)) == {"#", "data"}
@@ -108,20 +106,8 @@ def test_in_a_browser_it_moves_fits_a_phone_and_runs_no_name(study, tmp_path):
 def test_names_stay_text_in_a_plot():
     names = [*ACTIONS[1:], "<b>&\x00"]
     figures = [Spread.of([1, 2])] * 4
-    found = texts_in(bars("", "mm", names, {"_$x^2$": figures}).content)
+    found = plot_texts(bars("", "mm", names, {"_$x^2$": figures}).content)
     assert {*ACTIONS[1:], "<b>& ", " _$x^2$"} <= set(found)
-
-
-def test_a_trained_runs_page_shows_its_token_recall(trained, tmp_path):
-    run = copy_run(trained, tmp_path / "run")
-    assert w2b(f"report {run.folder} --skip-costs") == 0
-
-    page, recall = (run.folder / "report.html").read_text(), scored(run).summary["tokens"]["recall"]
-    paired = [f"{100 * recall['paired'][top]:.1f}" for top in ("top1", "top3", "top5")]
-    assert ["small", "the frame's own, %", *paired] in cells(page)
-    assert "There is no other-subject control" in page
-    plot = re.search(r'base64,([^"]*)" alt="Token recall', page)[1]
-    assert set(paired) <= set(texts_in(base64.b64decode(plot)))
 
 
 @pytest.mark.parametrize(

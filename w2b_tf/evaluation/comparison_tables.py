@@ -74,7 +74,7 @@ def group_differences(c: Comparison) -> Table | None:
 def _differences(c: Comparison, title: str, columns: dict[str, Any]) -> Table | None:
     if len(c.rows) < 2 or not columns:
         return None
-    rows = [
+    rows: list[list[str | Cell]] = [
         [row.name, *(_difference_cell(c.difference(row, *column)) for column in columns.values())]
         for row in c.rows[1:]
     ]

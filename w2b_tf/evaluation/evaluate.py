@@ -15,7 +15,9 @@ from w2b_tf.evaluation.predictions import BATCH, network_inputs, predict
 from w2b_tf.evaluation.scores import FORMAT_VERSION, Scores
 from w2b_tf.evaluation.tokens import Tokens, nearest_codes, token_recall
 from w2b_tf.models.wave2body import Wave2Body
+from w2b_tf.models.weights import load_weights
 from w2b_tf.training.data import TrainingData
+from w2b_tf.training.origin import weight_files
 from w2b_tf.training.run import Run
 from w2b_tf.training.train import load_model
 
@@ -46,10 +48,14 @@ def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) ->
         summary["radius"] = analysis.errors.against(1000 * radius)
 
     whole = data.store.known(positions) == Known.EVERY_JOINT  # Only a whole pose has tokens.
-    stages, body = plan.recipe.stages(), isinstance(model, Wave2Body) and model.body_tokenizer
-    if body and "translator" in stages and whole.any():
-        early = load_model(run, [*stages["translator"].parents, "translator"])
-        found = translated_tokens(early, data.windows(early.spec.input, subset))
+    stages = plan.recipe.stages()
+    has_tokens = "translator" in stages and "body_tokenizer" in stages and whole.any()
+    if has_tokens and isinstance(model, Wave2Body):
+        # Back to the checkpoint before localization. Only the localizer stays, and it is not used.
+        for path in weight_files(run, [*stages["translator"].parents, "translator"]):
+            load_weights(model, path)
+        body = model.body_tokenizer
+        found = translated_tokens(model, data.windows(model.spec.input, subset))
         tokens = Tokens(*(values[whole] for values in found))
         names = analysis.subjects[whole], analysis.actions[whole]
         recall = token_recall(tokens, body.config.slots, *names)
@@ -74,7 +80,8 @@ def translated_tokens(model: Wave2Body, windows: StoredWindows) -> Tokens:
 
     @tf.function(autograph=False)
     def network(batch: Batch) -> tuple[tf.Tensor, ...]:
-        outputs, pose = model(batch["inputs"]), batch["joints"] - batch["joints"][:, :1]
+        inputs, pose = batch["inputs"], batch["joints"] - batch["joints"][:, :1]
+        outputs = model.translate(model.radar_tokenizer(inputs), inputs["present"], training=False)
         errors = 1000 * tf.reduce_mean(tf.norm(outputs["pose"] - pose, axis=-1), axis=-1)
         return outputs["embeddings"], body.quantize(body.encode(pose))[1], errors
 

@@ -110,7 +110,7 @@ def latex(tables: Iterable[Table]) -> str:
 
 def _latex_text(text: str) -> str:
     def letter(c: str) -> str:
-        base, *accents = unicodedata.normalize("NFD", c)
+        base, *accents = list(unicodedata.normalize("NFD", c))
         if base.isascii() and len(accents) == 1 and accents[0] in _ACCENTS and base.isalpha():
             return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
         # pdfLaTeX stops at a character that its fonts lack.

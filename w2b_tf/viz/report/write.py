@@ -31,7 +31,7 @@ def write_report(
 
     chapters = []
     for own_runs, own_rows in zip(test_sets, rows, strict=True):
-        reference = wanted if wanted in (row.name for row in own_rows) else None
+        reference = wanted if any(row.name == wanted for row in own_rows) else None
         comparison = Comparison(own_runs, replace(choices, reference=reference))
         data, split, authors = tested_on(own_runs[0])
         heading = f"Split {split}{data_names[data]}" + ", authors' protocol" * authors
