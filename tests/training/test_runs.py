@@ -20,6 +20,7 @@ from data_pipeline.store import Store
 from tests.support import (
     STAGES,
     TINY,
+    TINY_STREAM,
     contents,
     copy_run,
     cut_off,
@@ -38,6 +39,7 @@ from w2b_tf.training.train import train
 
 def assert_same_weights(a, b, stage):
     np.testing.assert_equal(stage_weights(a, stage), stage_weights(b, stage))
+    assert a.result(stage).validation == b.result(stage).validation
 
 
 def at_step(monkeypatch, number, action):
@@ -49,7 +51,7 @@ def at_step(monkeypatch, number, action):
     monkeypatch.setattr(Loop, "_step", watched)
 
 
-@pytest.mark.parametrize("stage", ["body_tokenizer", "translator"])
+@pytest.mark.parametrize("stage", ["body_tokenizer", "translator", "localization"])
 def test_ctrl_c_then_the_same_command_gives_the_same_weights(trained, tmp_path, monkeypatch, stage):
     run = copy_run(trained, tmp_path / "run", without=[stage])
     at_step(monkeypatch, 20, lambda batch: signal.raise_signal(signal.SIGINT) or batch)
@@ -61,6 +63,33 @@ def test_ctrl_c_then_the_same_command_gives_the_same_weights(trained, tmp_path, 
 
     assert_same_weights(run, trained, stage)
     assert not (run.stage_folder(stage) / "checkpoint.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("recipe", "stage", "settings"),
+    [
+        # Muon's momenta, which only matrices of this width get, simulated scenes and the widening.
+        ("stream", "calibration", [*TINY_STREAM, "model.translator.width=96"]),
+        # Dropout and batch normalisation.
+        ("mars_cnn", "regression", ["model.hidden=32", "regression.batch=16"]),
+    ],
+)
+def test_a_seed_gives_the_same_numbers_in_a_new_run_that_is_interrupted(
+    simulated, tmp_path, monkeypatch, recipe, stage, settings
+):
+    settings = [*settings, f"{stage}.steps=40", f"{stage}.validations=1"]
+
+    def request(name):
+        return make_request(tmp_path / name, simulated, None, recipe, settings, 3, stage)
+
+    whole = train(request("whole"))
+    at_step(monkeypatch, 35, lambda batch: signal.raise_signal(signal.SIGINT) or batch)
+    with pytest.raises(KeyboardInterrupt):
+        train(request("interrupted"))
+    resumed = train(request("interrupted"))
+
+    for name in request("whole").stages:
+        assert_same_weights(resumed, whole, name)
 
 
 def test_kill_9_then_the_same_command_gives_the_same_weights(simulated, tmp_path):
@@ -201,7 +230,7 @@ def test_only_training_frames_shape_the_model(tmp_path):
 
     assert (facts.origin, facts.joint_box) == ((2, 2, 2), ((1, 1, 1), (3, 3, 3)))
     assert facts.attribute_scales[0] == 2.24  # The root of (1 + 9) / 2.
-    assert data.poses("train", with_extra=True).load(np.arange(4))["joints"].max() == 3
+    assert data.poses("train", "both").load(np.arange(4))["joints"].max() == 3
     assert data.windows(SMALL.input, "train", labelled=False).positions.tolist() == [0, 1, 0, 1]
 
 
