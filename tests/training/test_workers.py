@@ -74,6 +74,13 @@ def recorded(folder, recipe, stage, index, kind):
         return {k.removeprefix(kind): v for k, v in file.items() if k.startswith(kind)}
 
 
+def assert_close(found, expected):
+    for name, values in expected.items():
+        # Batch normalisation's variances pass 100, where 1e-4 is only a few steps of float32.
+        relative = 1e-5 if name.endswith("moving_variance") else 0
+        np.testing.assert_allclose(found[name], values, rtol=relative, atol=1e-4, err_msg=name)
+
+
 @pytest.mark.parametrize(("recipe", "stage"), EVERY_STAGE)
 def test_two_workers_give_the_weights_of_one_process(played, recipe, stage):
     first, last, figures = (
@@ -83,8 +90,7 @@ def test_two_workers_give_the_weights_of_one_process(played, recipe, stage):
     leader, follower = (recorded(played, recipe, stage, index, "last/") for index in range(2))
     np.testing.assert_equal(follower, leader)
     assert max(np.abs(last[name] - first[name]).max() for name in last) > 5e-3
-    for name, values in last.items():
-        np.testing.assert_allclose(leader[name], values, rtol=0, atol=1e-4, err_msg=name)
+    assert_close(leader, last)
 
     # Adam would hide a gradient that is wrong by a factor, and its norm does not.
     for name, values in recorded(played, recipe, stage, 1, "figure/").items():
@@ -93,8 +99,7 @@ def test_two_workers_give_the_weights_of_one_process(played, recipe, stage):
     one, two = Run(played / "alone" / recipe), Run(played / recipe)
     assert two.result(stage).best_step == 10
     assert two.result(stage).validation == pytest.approx(one.result(stage).validation, rel=1e-3)
-    for name, values in stage_weights(one, stage).items():
-        np.testing.assert_allclose(stage_weights(two, stage)[name], values, rtol=0, atol=1e-4)
+    assert_close(stage_weights(two, stage), stage_weights(one, stage))
 
 
 @pytest.mark.parametrize("recipe", RECIPE_STAGES)
