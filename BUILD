@@ -29,5 +29,7 @@ py_library(
     ] + glob([
         "data_pipeline/boards/cfg/*.cfg",
         "w2b_tf/shipped/**",
+        "w2b_tf/viz/report/*.html",
+        "w2b_tf/viz/report/*.js",
     ]),
 )

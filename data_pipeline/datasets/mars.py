@@ -38,6 +38,7 @@ _ACTIONS = (
     "left_limb_extension",
     "right_limb_extension",
 )
+ACTION_GROUPS = {"arms": _ACTIONS[:3], "legs": _ACTIONS[3:8], "whole_side": _ACTIONS[8:]}  # Ours.
 _LABEL_FILES: dict[Subset, str] = {"train": "train", "validation": "validate", "test": "test"}
 _REMEDY = "Restore it with `git checkout .` in the MARS clone."
 
@@ -60,7 +61,7 @@ def read(source: Path, options: Options | None = None) -> Dataset:
             "validation": by_time["validation"],
             "test": [Piece(r.name, 0, len(r)) for r in kept if r.subject == HELD_OUT_SUBJECT],
         }
-    return Dataset(kept, splits, tuple(notes))
+    return Dataset(kept, splits, tuple(notes), action_groups=ACTION_GROUPS)
 
 
 def read_recordings(source: Path) -> list[Recording]:
