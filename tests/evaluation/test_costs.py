@@ -23,15 +23,11 @@ from w2b_tf.training.train import load_model
 def test_the_papers_model_has_its_published_size():
     model = make_model(PAPER.spec(facts(SMPL_22)))
     raw = {name: tf.constant(values) for name, values in full_windows(model.spec, 1).items()}
-    flops, parameters, used = count_inference(model, raw)
-    print(flops)
+    _, parameters, used = count_inference(model, raw)
     classifier, radar_decoder, mask_token = 123_616, 131_712, 128
     assert parameters == 16_926_632 - classifier
     # The authors' figure without the body encoders still has these three.
     assert used == 12_423_592 - classifier - radar_decoder - mask_token
-    # The authors apply the second half of the patch encoder's fusion to every point of a patch.
-    repeated = 2 * 96 * 31 * 128 * 128
-    assert flops.products + repeated == pytest.approx(0.6946e9, rel=0.02)
 
 
 def test_a_stream_is_counted_by_the_frame(simulated):

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import cycle, islice
 from typing import Any
@@ -83,14 +83,14 @@ class _Pace:
         held_out, shown = rehearsal.validation, showcase(stage, stage.examples("validation"))
         self._building = watch.lap()
 
-        steps = range(WARM_STEPS + TIMED_STEPS)
-        batches = distributed(strategy, size, partial(rehearsal.feed.shuffled, size, 0, steps))
-        tracing, self._step = _time(rehearsal.step, iter(batches))
+        shuffled = partial(rehearsal.feed.shuffled, size, 0, range(WARM_STEPS + TIMED_STEPS))
+        tracing, self._step = _time(rehearsal.step, lambda: distributed(strategy, size, shuffled))
         self.counting = Need(*tracing)  # Counting FLOPs traces the step again.
-        batches = distributed(strategy, size, partial(held_out.ordered, size))
         validate = rehearsal.steps.validation(held_out.encoded)
-        self._tracing_validation, self._batch = _time(validate, cycle(batches))
-        drawing, self._picture = _time(stage.picture, iter([shown] * 2))
+        self._tracing_validation, self._batch = _time(
+            validate, lambda: cycle(distributed(strategy, size, partial(held_out.ordered, size)))
+        )
+        drawing, self._picture = _time(stage.picture, lambda: [shown] * 2)
         self._start = self._building + tracing + self._tracing_validation + drawing
         self._picture_bytes = len(tf.io.encode_png(stage.picture(shown)).numpy())
         weights = [weight for module in stage.rates for weight in module.weights]
@@ -116,11 +116,13 @@ class _Pace:
         return self._batch * stage.schedule.steps_per_epoch(len(stage.examples("validation")))
 
 
-def _time(work: Callable[[Any], Any], batches: Iterator[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _time(
+    work: Callable[[Any], Any], batches: Callable[[], Iterable[Any]]
+) -> tuple[np.ndarray, np.ndarray]:
     """What the first call takes more than the others, and what those take, with their loading."""
     watch = _Watch()
     laps: list[np.ndarray] = []
-    for batch in islice(batches, WARM_STEPS + TIMED_STEPS):
+    for batch in islice(batches(), WARM_STEPS + TIMED_STEPS):
         tf.nest.map_structure(np.asarray, work(batch))  # Waits for the device.
         laps.append(watch.lap())
         if sum(lap[0] for lap in laps[1:]) > TIMED_S:
