@@ -157,7 +157,7 @@ def test_after_one_worker_is_killed_the_restarted_job_ends_as_if_never_stopped(
         outputs = finish(workers, tmp_path)
 
     assert all("resuming from step" in output for output in outputs)
-    assert ["reconstruction_mm" in output.splitlines()[-3] for output in outputs] == [True, False]
+    assert ["validation data:" in output for output in outputs] == [True, False]
     resumed, whole = Run(tmp_path / "run"), Run(played / "long")
     np.testing.assert_equal(*(stage_weights(run, "body_tokenizer") for run in (resumed, whole)))
     assert resumed.result("body_tokenizer").validation == whole.result("body_tokenizer").validation
