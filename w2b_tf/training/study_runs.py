@@ -37,7 +37,7 @@ def is_done(request: Request) -> bool:
     if not all(folder.exists() for folder in request.simulation):
         return False
     run = Run(request.run)
-    links = {
+    links: dict = {
         kind: tuple(DataLink.to(folder, request.run) for folder in getattr(request, kind))
         for kind in EXTRA_DATA
     }

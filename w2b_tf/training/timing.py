@@ -42,6 +42,10 @@ class _Watch:
         return self._last - before
 
 
+def _need(times: np.ndarray, disk_bytes: float = 0) -> Need:
+    return Need(float(times[0]), float(times[1]), disk_bytes)
+
+
 def time_recipe(requests: Sequence[Request], names: Iterable[str]) -> dict[str, Needs]:
     """By split, for one request of each. The stages of these names are timed on the first."""
     needs: dict[str, Needs] = {}
@@ -54,7 +58,7 @@ def time_recipe(requests: Sequence[Request], names: Iterable[str]) -> dict[str, 
             needs[request.split] = Needs(
                 stages={name: pace.need(data) for name, pace in paces.items()},
                 # A run is planned once to find what it shares, and again as it starts.
-                each_run=Need(*(2 * planning)) + [*paces.values()][-1].scoring(data),
+                each_run=_need(2 * planning) + [*paces.values()][-1].scoring(data),
                 scenes=_scenes(request, data),
                 costs=sum((pace.counting for pace in paces.values()), Need()),
             )
@@ -69,7 +73,7 @@ def _scenes(request: Request, data: TrainingData) -> Need:
     watch = _Watch()
     sample = simulate_activity("walk", 10, Radar(), data.skeleton, seed=0)
     size = folder_bytes(trial.folder) / trial.manifest.frames
-    return Need(*(watch.lap() * frames / len(sample)), size * frames)
+    return _need(watch.lap() * frames / len(sample), size * frames)
 
 
 class _Pace:
@@ -85,7 +89,7 @@ class _Pace:
 
         shuffled = partial(rehearsal.feed.shuffled, size, 0, range(WARM_STEPS + TIMED_STEPS))
         tracing, self._step = _time(rehearsal.step, lambda: distributed(strategy, size, shuffled))
-        self.counting = Need(*tracing)  # Counting FLOPs traces the step again.
+        self.counting = _need(tracing)  # Counting FLOPs traces the step again.
         validate = rehearsal.steps.validation(held_out.encoded)
         self._tracing_validation, self._batch = _time(
             validate, lambda: cycle(distributed(strategy, size, partial(held_out.ordered, size)))
@@ -103,13 +107,13 @@ class _Pace:
         validations = math.ceil(steps / schedule.validation_period(examples))
         seconds = steps * self._step + validations * (self._validation(data) + self._picture)
         logs = validations * self._picture_bytes + steps // LOG_EVERY * LOGGED_BYTES
-        return Need(*(self._start + seconds), self._weight_bytes + logs)
+        return _need(self._start + seconds, self._weight_bytes + logs)
 
     def scoring(self, data: TrainingData) -> Need:
         """A run is scored at about the pace at which its last stage validates."""
         sizes = data.store.manifest.split_sizes()[data.split]
         testing = self._validation(data) * sizes["test"] / sizes["validation"]
-        return Need(*(self._building + self._tracing_validation + testing), SCORES_BYTES)
+        return _need(self._building + self._tracing_validation + testing, SCORES_BYTES)
 
     def _validation(self, data: TrainingData) -> np.ndarray:
         stage = self._stage_for(data)
