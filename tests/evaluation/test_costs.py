@@ -23,11 +23,15 @@ from w2b_tf.training.train import load_model
 def test_the_papers_model_has_its_published_size():
     model = make_model(PAPER.spec(facts(SMPL_22)))
     raw = {name: tf.constant(values) for name, values in full_windows(model.spec, 1).items()}
-    _, parameters, used = count_inference(model, raw)
+    flops, parameters, used = count_inference(model, raw)
     classifier, radar_decoder, mask_token = 123_616, 131_712, 128
     assert parameters == 16_926_632 - classifier
     # The authors' figure without the body encoders still has these three.
     assert used == 12_423_592 - classifier - radar_decoder - mask_token
+    # The published count is from before the authors' correction, when the two fusion layers saw
+    # each patch once and not each of its 32 points.
+    correction = 2 * (2 * 128 * 128) * 96 * 31
+    assert flops.products - correction == pytest.approx(0.6946e9, rel=0.04)
 
 
 def test_a_stream_is_counted_by_the_frame(simulated):
@@ -39,7 +43,8 @@ def test_a_stream_is_counted_by_the_frame(simulated):
         count_inference(model, raw)[0]
         for raw in (raw_batch(model, data, 4), tf.nest.map_structure(tf.constant, sequence))
     )
-    assert four_people.products == pytest.approx(four_frames.products, rel=0.001)
+    # Not exactly: a sequence's running means are products over all pairs of its frames.
+    assert four_people.products == pytest.approx(four_frames.products, rel=0.005)
     assert not four_people.uncounted
 
 
