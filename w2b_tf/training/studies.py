@@ -34,7 +34,7 @@ STUDIES = {
     "mars": Study(
         recipes=("small", "stream", "mars_cnn", *_BASELINES, "pointnet_gru", *_ablations("small")),
         splits=("cross_subject", "time"),
-        first_seed_only=_ablations("small"),
+        first_seed_only=("mmmesh", "mmdiff", *_ablations("small")),
         without_poses=("stream",),
     ),
     "m4human": Study(
