@@ -1,0 +1,127 @@
+"""One frame in MMVR's layout: `<number>_<kind>.npz`, for the kinds in `KINDS`."""
+
+import os
+import re
+import zipfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from data_pipeline.datasets.arrays import REMEDY, numbers, read_npz
+from data_pipeline.errors import InputError
+from data_pipeline.heatmaps.geometry import IMAGE_SHAPE, MAP_SHAPE
+from data_pipeline.heatmaps.records import (
+    FRAME_RATE,
+    SHAPES,
+    HeatmapFrame,
+    HeatmapRecording,
+    People,
+)
+
+KINDS = ("meta", "radar", "bbox", "pose", "mask")
+MAX_ARRAY_BYTES = 32 << 20  # The masks of a hundred people.
+
+_RADAR_FILE = re.compile(r"(\d{5}|[1-9]\d{5,8})_radar\.npz")
+_MAPS = ("hm_hori", "hm_vert")
+_RADAR_BOXES = {"horizontal_boxes": "bbox_hori", "vertical_boxes": "bbox_vert"}
+
+
+def frame_path(folder: Path, number: int, kind: str) -> Path:
+    return folder / f"{number:05d}_{kind}.npz"
+
+
+def frame_numbers(folder: Path) -> np.ndarray:
+    """Of the frames that have maps. They need not start at 0, and may skip."""
+    matches = map(_RADAR_FILE.fullmatch, os.listdir(folder))
+    return np.array(sorted(int(match[1]) for match in matches if match), np.int64)
+
+
+def read_recording(folder: Path, frame_rate: float = FRAME_RATE) -> HeatmapRecording:
+    """The frames of one folder, such as a segment of MMVR."""
+    found = frame_numbers(folder) if folder.is_dir() else np.zeros(0, np.int64)
+    if not len(found):
+        raise InputError(
+            f"{folder}: has no frames such as 00000_radar.npz. Give a segment of MMVR, as in "
+            "d1s1/000, or the --out folder of `w2b process`."
+        )
+    readers = partial(read_maps, folder), partial(read_people, folder)
+    return HeatmapRecording(folder.resolve().name, found, *readers, frame_rate, folder)
+
+
+def read_frame(folder: Path, number: int) -> HeatmapFrame:
+    return HeatmapFrame(number, read_maps(folder, number), read_people(folder, number))
+
+
+def read_maps(folder: Path, number: int) -> np.ndarray:
+    path = frame_path(folder, number, "radar")
+    found = read_npz(path, _MAPS, MAX_ARRAY_BYTES)
+    if any(values.shape[1:] == MAP_SHAPE for values in found.values()):
+        raise InputError(
+            f"{path}: holds several frames, as RETR's regrouped copy (segment_4_3) does. "
+            "Give the folders of MMVR's own archives."
+        )
+    maps = [numbers(path, f"`{key}`", found.get(key), *MAP_SHAPE) for key in _MAPS]
+    return np.stack(maps, dtype=np.float32)
+
+
+def read_people(folder: Path, number: int) -> People | None:
+    """None if the frame has no file of boxes. Keypoints, masks and radar boxes may be missing."""
+    path = frame_path(folder, number, "bbox")
+    if not path.exists():
+        return None
+    found = read_npz(path, ("bbox_i", *_RADAR_BOXES.values()), MAX_ARRAY_BYTES)
+    boxes = _rows(path, "bbox_i", found, None, (5,))
+    known = {
+        name: _rows(path, key, found, len(boxes), SHAPES[name])
+        for name, key in _RADAR_BOXES.items()
+        if key in found
+    }
+    for name, kind, key in (("keypoints", "pose", "kp"), ("masks", "mask", "mask")):
+        if (path := frame_path(folder, number, kind)).exists():
+            found = read_npz(path, [key], MAX_ARRAY_BYTES)
+            known[name] = _rows(path, key, found, len(boxes), SHAPES[name])
+    return People(boxes[:, :4], boxes[:, 4], **known)
+
+
+def _rows(
+    path: Path, key: str, found: Mapping[str, np.ndarray], count: int | None, shape: tuple[int, ...]
+) -> np.ndarray:
+    values = found.get(key)
+    if values is not None and not values.size:  # Nobody, perhaps as a flat array.
+        values = np.zeros((0, *shape))
+    if values is not None and values.dtype == bool:
+        values = values.view(np.uint8)
+    values = numbers(path, f"`{key}`", values, count, *shape)
+    if shape == IMAGE_SHAPE:
+        return values > 0
+    if not np.isfinite(values).all():
+        raise InputError(f"{path}: `{key}` holds NaN or infinity. {REMEDY}")
+    return values.astype(np.float32)
+
+
+def write_frame(folder: Path, frame: HeatmapFrame) -> None:
+    """Into a folder that exists. The caller makes the folder appear whole."""
+    path = partial(frame_path, folder, frame.number)
+    _write(path("meta"), {"global_frame_id": np.array(f"{frame.number:05d}")})
+    # Deflating maps saves an eighth of their size, and takes longer than making them.
+    _write(path("radar"), dict(zip(_MAPS, np.asarray(frame.maps, "<f4"), strict=True)))
+    if (people := frame.people) is None:
+        return
+    known = people.arrays()
+    boxes = {"bbox_i": np.column_stack([people.boxes, people.scores])}
+    boxes |= {key: known[name] for name, key in _RADAR_BOXES.items() if name in known}
+    _write(path("bbox"), {key: np.asarray(values, "<f4") for key, values in boxes.items()})
+    if people.keypoints is not None:
+        _write(path("pose"), {"kp": np.asarray(people.keypoints, "<f4")})
+    if people.masks is not None:
+        _write(path("mask"), {"mask": np.asarray(people.masks, bool)}, zipfile.ZIP_DEFLATED)
+
+
+def _write(path: Path, arrays: Mapping[str, np.ndarray], method: int = zipfile.ZIP_STORED) -> None:
+    """As `np.savez_compressed` would, which has no choice of level and is three times slower."""
+    with zipfile.ZipFile(path, "w", method, compresslevel=1) as archive:
+        for key, values in arrays.items():
+            with archive.open(f"{key}.npy", "w") as file:
+                np.lib.format.write_array(file, values, allow_pickle=False)
