@@ -19,6 +19,7 @@ DATASETS = {
     "m4human": "datasets.m4human",
     "mmbody": "datasets.mmbody",
     "mmfi": "datasets.mmfi",
+    "mmvr": "heatmaps.mmvr",
     "amass": "mocap.amass",
     "bvh": "mocap.bvh",
     "joints22": "mocap.joints22",
@@ -48,7 +49,7 @@ def read_motion(path: Path, format_name: str, options: Options) -> Recording:
     """The one clip of a motion file."""
     [clip] = read_dataset(path, format_name, options).recordings
     motion = clip.read() if isinstance(clip, Pending) else clip
-    if motion is None:
+    if not isinstance(motion, Recording):
         raise InputError(f"{path}: holds no motion. Give one of the clips beside it.")
     return motion
 

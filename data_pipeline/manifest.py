@@ -24,6 +24,7 @@ class RecordingEntry:
     action: str
     extent: Box | None = None
     mounting: Mounting | None = None
+    folder: str | None = None  # Of its heatmaps, within the manifest's `source`.
 
     @classmethod
     def of(cls, r: Recording, name: str) -> "RecordingEntry":
@@ -34,7 +35,7 @@ class RecordingEntry:
 @dataclass(frozen=True)
 class Manifest:
     format_version: int
-    kind: Literal["points", "poses"]
+    kind: Literal["points", "poses", "heatmaps"]
     format: str
     simulated: bool
     channels: tuple[str, ...]
@@ -42,11 +43,12 @@ class Manifest:
     skeleton: Skeleton | None
     recordings: tuple[RecordingEntry, ...]
     splits: dict[str, Split]
-    sha256: dict[str, str]  # Of every other file in the folder.
+    sha256: dict[str, str]  # Of the index and every shard.
     notes: tuple[str, ...]
     losses: dict[str, int] = field(default_factory=dict)
     action_groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()
+    source: str | None = None  # Where heatmaps lie: an absolute path, or one within the folder.
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

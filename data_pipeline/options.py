@@ -22,7 +22,14 @@ def _flag(kind: type, metavar: str, meaning: str, *readers: str) -> Any:
 @dataclass(frozen=True, kw_only=True)
 class Options:
     frame_rate: float | None = _flag(
-        float, "HZ", "replaces the file's own clock", "capture", "amass", "joints22", *_TRACKS
+        float,
+        "HZ",
+        "replaces the file's own clock",
+        "capture",
+        "amass",
+        "joints22",
+        "mmvr",
+        *_TRACKS,
     )
     unit: str | None = _flag(str, "UNIT", "of lengths: m, cm, mm or in", "capture", *_TRACKS)
     cfg: Path | None = _flag(Path, "FILE", "the .cfg that the radar ran", "capture")

@@ -22,11 +22,15 @@ from tqdm import tqdm
 
 from data_pipeline import files, manifest, shards
 from data_pipeline.errors import InputError
+from data_pipeline.heatmaps import shards as heatmap_shards
+from data_pipeline.heatmaps.records import HeatmapRecording
 from data_pipeline.manifest import Manifest, RecordingEntry
-from data_pipeline.records import Dataset, Intensity, Pending, Piece, Recording
+from data_pipeline.records import OVERFIT, Dataset, Intensity, Pending, Piece, Recording
 from data_pipeline.skeletons import Skeleton
 
 _WORK = "work"  # The folder, in the draft, of what only resuming needs.
+
+Layout = tuple[tuple[str, ...], Intensity | None, Skeleton | None]
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Part:
     stamp: str  # Of what it was made from.
     sha256: str
     entry: RecordingEntry
-    layout: tuple[tuple[str, ...], Intensity | None, Skeleton | None]
+    layout: Layout
     losses: dict[str, int]
     notes: tuple[str, ...]
 
@@ -130,15 +134,15 @@ def _write_part(draft: Path, shard: int, source: Recording | Pending) -> Part | 
     r = source.read() if isinstance(source, Pending) else source
     if r is None:
         return None
-    files.write_arrays(record.with_suffix(".npz"), {"rows": shards.write_shard(r, draft, shard)})
+    layout: Layout = ((), None, None)
+    if isinstance(r, HeatmapRecording):
+        rows, entry = heatmap_shards.write_shard(r, source.name, draft, shard)
+    else:
+        rows, entry = shards.write_shard(r, draft, shard), RecordingEntry.of(r, source.name)
+        layout = (r.channels, r.intensity, r.poses.skeleton if r.poses else None)
+    files.write_arrays(record.with_suffix(".npz"), {"rows": rows})
     part = Part(
-        format_version=manifest.FORMAT_VERSION,
-        stamp=stamp,
-        sha256=files.sha256(path),
-        entry=RecordingEntry.of(r, source.name),
-        layout=(r.channels, r.intensity, r.poses.skeleton if r.poses else None),
-        losses=dict(r.losses),
-        notes=r.notes,
+        manifest.FORMAT_VERSION, stamp, files.sha256(path), entry, layout, dict(r.losses), r.notes
     )
     if stamp:
         files.write_json(record, part)
@@ -160,12 +164,14 @@ def _finish(dataset: Dataset, parts: dict[int, Part], draft: Path, format_name: 
     entries = tuple(part.entry for part in parts.values())
     _check_splits(dataset, entries)
     digests = {shards.shard_name(shard): part.sha256 for shard, part in parts.items()}
-    for stale in {path.name for path in draft.iterdir()} - {*digests, _WORK}:
+    for stale in {path.name for path in draft.iterdir()} - {*digests, _WORK, heatmap_shards.FRAMES}:
         (draft / stale).unlink()
+    source, entries = heatmap_shards.settle(entries, dataset.source, draft)
 
     with files.whole(draft / shards.INDEX) as path, path.open("wb") as file:
         shape = (sum(entry.frames for entry in entries),)
-        header = {"descr": shards.INDEX_ROW.descr, "fortran_order": False, "shape": shape}
+        row = heatmap_shards.INDEX_ROW if source else shards.INDEX_ROW
+        header = {"descr": row.descr, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
         for shard in parts:
             rows = files.read_arrays(draft / _WORK / f"{shard}.npz", f"Delete {draft}.")["rows"]
@@ -175,7 +181,7 @@ def _finish(dataset: Dataset, parts: dict[int, Part], draft: Path, format_name: 
     notes = [*dataset.notes, *(note for part in parts.values() for note in part.notes)]
     written = Manifest(
         format_version=manifest.FORMAT_VERSION,
-        kind="points" if channels else "poses",
+        kind="heatmaps" if source else "points" if channels else "poses",
         format=format_name,
         simulated=dataset.simulated,
         channels=channels,
@@ -188,6 +194,7 @@ def _finish(dataset: Dataset, parts: dict[int, Part], draft: Path, format_name: 
         losses=dict(sum((Counter(part.losses) for part in parts.values()), Counter())),
         action_groups=dataset.action_groups,
         caveats=dataset.caveats,
+        source=source,
     )
     files.write_json(draft / manifest.FILE_NAME, written)
     return written
@@ -199,7 +206,8 @@ def _check_splits(dataset: Dataset, entries: Sequence[RecordingEntry]) -> None:
         raise InputError("Two recordings have the same name. Give each its own.")
     for name, split in dataset.splits.items():
         previous = Piece("", 0, 0)
-        for piece in sorted(piece for pieces in split.values() for piece in pieces):
+        every = [piece for pieces in split.values() for piece in pieces]
+        for piece in sorted(set(every) if name == OVERFIT else every):
             earliest = previous.stop if piece.recording == previous.recording else 0
             if not earliest <= piece.start <= piece.stop <= frames.get(piece.recording, -1):
                 raise InputError(f"Split {name}: {piece} overlaps another or is out of range.")

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from data_pipeline.errors import InputError
+from data_pipeline.heatmaps.records import HeatmapRecording
 from data_pipeline.mounting import Mounting
 from data_pipeline.skeletons import Skeleton
 
@@ -122,6 +123,7 @@ class Piece(NamedTuple):
 
 
 Split = dict[Subset, list[Piece]]
+OVERFIT = "overfit"  # The one split whose subsets may share frames.
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,8 @@ class Pending:
     """A recording that is read only when it is needed, perhaps in another process."""
 
     name: str
-    read: Callable[[], Recording | None]  # Picklable. Gives None for a file that holds none.
+    # Picklable. Gives None for a file that holds none.
+    read: Callable[[], Recording | HeatmapRecording | None]
     files: Sequence[Path]  # If one of these changes, a resumed `prepare` reads it again.
 
 
@@ -143,6 +146,7 @@ class Dataset:
     simulated: bool = False
     action_groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()  # What errors on this data mean. Every evaluation repeats them.
+    source: Path | None = None  # Holds the files of its heatmaps, which are left there.
 
 
 def frame_starts(numbers: np.ndarray) -> np.ndarray:

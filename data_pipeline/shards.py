@@ -5,8 +5,9 @@ Written and read without TensorFlow, whose import costs every process seconds.
 
 import os
 import struct
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import google_crc32c
 import numpy as np
@@ -62,17 +63,24 @@ def write_shard(recording: Recording, folder: Path, shard: int) -> np.ndarray:
             if poses := recording.poses:
                 arrays["joints"] = np.asarray(poses.joints[i], "<f4")
                 arrays["valid"] = np.asarray(poses.valid[i], bool)
-            example = _Example()
-            for name, values in arrays.items():
-                example.features.entries.add(key=name).feature.bytes_list.value = values.tobytes()
-            record = example.SerializeToString()
-            length = struct.pack("<Q", len(record))
-            file.write(length + _checksum(length))
-            rows[i] = (shard, file.tell(), len(record), len(points), number, time_s)
-            file.write(record + _checksum(record))
+            place = write_record(file, {name: values.tobytes() for name, values in arrays.items()})
+            rows[i] = (shard, *place, len(points), number, time_s)
         file.flush()
         os.fsync(file.fileno())
     return rows
+
+
+def write_record(file: BinaryIO, values: Mapping[str, bytes]) -> tuple[int, int]:
+    """Returns its offset and its size."""
+    example = _Example()
+    for name, value in values.items():
+        example.features.entries.add(key=name).feature.bytes_list.value = value
+    record = example.SerializeToString()
+    length = struct.pack("<Q", len(record))
+    file.write(length + _checksum(length))
+    offset = file.tell()
+    file.write(record + _checksum(record))
+    return offset, len(record)
 
 
 def _checksum(data: bytes) -> bytes:
@@ -81,16 +89,18 @@ def _checksum(data: bytes) -> bytes:
     return struct.pack("<I", (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def read_frame(folder: Path, row: np.void, channels: int, joints: int) -> StoredFrame:
-    shard, offset, size, count, _, _ = row.item()
+def read_record(folder: Path, shard: int, offset: int, size: int) -> dict[str, bytes]:
     descriptor = os.open(f"{folder}/{shard_name(shard)}", os.O_RDONLY)
     try:
         record = os.pread(descriptor, size, offset)
     finally:
         os.close(descriptor)
-    found = {
-        e.key: e.feature.bytes_list.value for e in _Example.FromString(record).features.entries
-    }
+    return {e.key: e.feature.bytes_list.value for e in _Example.FromString(record).features.entries}
+
+
+def read_frame(folder: Path, row: np.void, channels: int, joints: int) -> StoredFrame:
+    shard, offset, size, count, _, _ = row.item()
+    found = read_record(folder, shard, offset, size)
     people = len(found.get("valid", b"")) // max(joints, 1)
     return StoredFrame(
         np.ndarray((count, channels), "<f4", found["points"]),

@@ -26,26 +26,28 @@ class Known(IntEnum):
     EVERY_JOINT = 2
 
 
-class Store:
+class BaseStore:
     """Reads any frame by its position in the whole data, so shuffling needs no buffer.
 
     With `lazy`, a shard is checked only when `check` is asked for one of its frames.
     """
 
+    KINDS: tuple[str, ...]
+
     def __init__(self, folder: Path, lazy: bool = False) -> None:
         self.folder = folder
         self.manifest = Manifest.read(folder)
+        if self.manifest.kind not in self.KINDS:
+            raise InputError(
+                f"{folder}: holds {self.manifest.kind}, where {' or '.join(self.KINDS)} are "
+                "needed. Give other data, or choose a recipe or command for this kind."
+            )
         with ThreadPoolExecutor() as pool:
             list(pool.map(self._check_file, [shards.INDEX] if lazy else self.manifest.sha256))
         self.index = np.asarray(np.load(folder / shards.INDEX, "r", allow_pickle=False))
         entries = self.manifest.recordings
         self._starts = np.cumsum([0, *(entry.frames for entry in entries)])
         self._number = {entry.name: i for i, entry in enumerate(entries)}
-        self._joints = len(self.manifest.skeleton.joints) if self.manifest.skeleton else 0
-        self._known = np.full(len(self.index), -1, np.int8)
-        # Shuffled reads seldom hit a cache that holds only part of the data.
-        fits = self.index["size"].sum() + _PYTHON_BYTES * len(self.index) <= CACHE_BYTES
-        self.frame = functools.cache(self._read_frame) if fits else self._read_frame
 
     def check(self, position: int) -> None:
         self._check_file(shards.shard_name(int(self.index["shard"][position])))
@@ -55,10 +57,6 @@ class Store:
         if not path.is_file() or files.sha256(path) != self.manifest.sha256[name]:
             fault = "cut off or changed" if path.exists() else "missing"
             raise InputError(f"{path}: {fault}. Restore it, or run `w2b prepare` again.")
-
-    def _read_frame(self, position: int) -> StoredFrame:
-        channels = len(self.manifest.channels)
-        return shards.read_frame(self.folder, self.index[position], channels, self._joints)
 
     def entry(self, piece: Piece) -> RecordingEntry:
         return self.manifest.recordings[self._number[piece.recording]]
@@ -75,6 +73,24 @@ class Store:
 
     def all_positions(self, pieces: Sequence[Piece]) -> np.ndarray:
         return np.concatenate([np.zeros(0, int), *map(self.positions, pieces)])
+
+
+class Store(BaseStore):
+    """Point clouds and poses."""
+
+    KINDS = ("points", "poses")
+
+    def __init__(self, folder: Path, lazy: bool = False) -> None:
+        super().__init__(folder, lazy)
+        self._joints = len(self.manifest.skeleton.joints) if self.manifest.skeleton else 0
+        self._known = np.full(len(self.index), -1, np.int8)
+        # Shuffled reads seldom hit a cache that holds only part of the data.
+        fits = self.index["size"].sum() + _PYTHON_BYTES * len(self.index) <= CACHE_BYTES
+        self.frame = functools.cache(self._read_frame) if fits else self._read_frame
+
+    def _read_frame(self, position: int) -> StoredFrame:
+        channels = len(self.manifest.channels)
+        return shards.read_frame(self.folder, self.index[position], channels, self._joints)
 
     def labels(self, positions: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
         """The first person's joints and their validity. Nothing is valid where there is nobody."""

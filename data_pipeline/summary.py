@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from data_pipeline.heatmaps.shards import LABELS
+from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.manifest import RecordingEntry
 from data_pipeline.records import Recording
 from data_pipeline.store import Store
@@ -54,6 +56,25 @@ def of_store(store: Store) -> Summary:
         "losses": manifest.losses,
         "notes": manifest.notes,
         "warnings": [*warnings, *manifest.caveats],
+    }
+
+
+def of_heatmap_store(store: HeatmapStore) -> Summary:
+    manifest, index = store.manifest, store.index
+    counts = np.bincount(index["people"][index["boxes"]])
+    return {
+        "format": manifest.format,
+        "kind": manifest.kind,
+        "simulated": manifest.simulated,
+        "source": str(store.source),
+        "recordings": len(manifest.recordings),
+        **_frames(manifest.recordings, index["people"], index["time_s"], has_points=False),
+        "frames_labelled_with": {label: int(index[label].sum()) for label in LABELS},
+        "frames_by_people": {str(n): int(count) for n, count in enumerate(counts) if count},
+        "splits": manifest.split_sizes(),
+        "losses": manifest.losses,
+        "notes": manifest.notes,
+        "warnings": [*filter(None, [store.source_problem()]), *manifest.caveats],
     }
 
 

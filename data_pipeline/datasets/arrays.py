@@ -27,6 +27,12 @@ def npz_keys(path: Path) -> set[str]:
         return {name.removesuffix(".npy") for name in archive.namelist()}
 
 
+def npz_checksum(path: Path) -> int:
+    """32 bits that follow the arrays, however they are compressed. Only the directory is read."""
+    with _blaming(path), zipfile.ZipFile(path) as archive:
+        return zlib.crc32(repr(sorted((i.filename, i.CRC) for i in archive.infolist())).encode())
+
+
 def read_npz(
     path: Path, keys: Iterable[str], limit: int = MAX_ARRAY_BYTES
 ) -> dict[str, np.ndarray]:

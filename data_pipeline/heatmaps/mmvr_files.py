@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.datasets.arrays import REMEDY, numbers, read_npz
+from data_pipeline.datasets.arrays import REMEDY, npz_checksum, numbers, read_npz
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import IMAGE_SHAPE, MAP_SHAPE
 from data_pipeline.heatmaps.records import (
@@ -23,7 +23,7 @@ from data_pipeline.heatmaps.records import (
 KINDS = ("meta", "radar", "bbox", "pose", "mask")
 MAX_ARRAY_BYTES = 32 << 20  # The masks of a hundred people.
 
-_RADAR_FILE = re.compile(r"(\d{5}|[1-9]\d{5,8})_radar\.npz")
+_FILE = re.compile(r"(\d{5}|[1-9]\d{5,8})_([a-z]+)\.npz")
 _MAPS = ("hm_hori", "hm_vert")
 _RADAR_BOXES = {"horizontal_boxes": "bbox_hori", "vertical_boxes": "bbox_vert"}
 
@@ -32,10 +32,10 @@ def frame_path(folder: Path, number: int, kind: str) -> Path:
     return folder / f"{number:05d}_{kind}.npz"
 
 
-def frame_numbers(folder: Path) -> np.ndarray:
-    """Of the frames that have maps. They need not start at 0, and may skip."""
-    matches = map(_RADAR_FILE.fullmatch, os.listdir(folder))
-    return np.array(sorted(int(match[1]) for match in matches if match), np.int64)
+def frame_numbers(folder: Path, kind: str = "radar") -> np.ndarray:
+    """Of the frames that have this kind of file. They need not start at 0, and may skip."""
+    matches = map(_FILE.fullmatch, os.listdir(folder))
+    return np.array(sorted(int(m[1]) for m in matches if m and m[2] == kind), np.int64)
 
 
 def read_recording(folder: Path, frame_rate: float = FRAME_RATE) -> HeatmapRecording:
@@ -66,34 +66,43 @@ def read_maps(folder: Path, number: int) -> np.ndarray:
     return np.stack(maps, dtype=np.float32)
 
 
+def maps_checksum(folder: Path, number: int) -> int:
+    """Tells whether a frame's maps have changed, without reading them."""
+    return npz_checksum(frame_path(folder, number, "radar"))
+
+
 def read_people(folder: Path, number: int) -> People | None:
-    """None if the frame has no file of boxes. Keypoints, masks and radar boxes may be missing."""
+    """None if the frame has no file of boxes.
+
+    Keypoints, masks and radar boxes are left out where they are missing, or are not one a person.
+    """
     path = frame_path(folder, number, "bbox")
     if not path.exists():
         return None
     found = read_npz(path, ("bbox_i", *_RADAR_BOXES.values()), MAX_ARRAY_BYTES)
-    boxes = _rows(path, "bbox_i", found, None, (5,))
+    boxes = _rows(path, "bbox_i", found, (5,))
     known = {
-        name: _rows(path, key, found, len(boxes), SHAPES[name])
+        name: _rows(path, key, found, SHAPES[name])
         for name, key in _RADAR_BOXES.items()
         if key in found
     }
     for name, kind, key in (("keypoints", "pose", "kp"), ("masks", "mask", "mask")):
         if (path := frame_path(folder, number, kind)).exists():
             found = read_npz(path, [key], MAX_ARRAY_BYTES)
-            known[name] = _rows(path, key, found, len(boxes), SHAPES[name])
+            known[name] = _rows(path, key, found, SHAPES[name])
+    known = {name: values for name, values in known.items() if len(values) == len(boxes)}
     return People(boxes[:, :4], boxes[:, 4], **known)
 
 
 def _rows(
-    path: Path, key: str, found: Mapping[str, np.ndarray], count: int | None, shape: tuple[int, ...]
+    path: Path, key: str, found: Mapping[str, np.ndarray], shape: tuple[int, ...]
 ) -> np.ndarray:
     values = found.get(key)
     if values is not None and not values.size:  # Nobody, perhaps as a flat array.
         values = np.zeros((0, *shape))
     if values is not None and values.dtype == bool:
         values = values.view(np.uint8)
-    values = numbers(path, f"`{key}`", values, count, *shape)
+    values = numbers(path, f"`{key}`", values, None, *shape)
     if shape == IMAGE_SHAPE:
         return values > 0
     if not np.isfinite(values).all():

@@ -3,8 +3,10 @@
 import numpy as np
 
 from data_pipeline.errors import InputError
+from data_pipeline.windows import Window
 
 DOWNSAMPLES = (1, 2, 4, 8)
+MAX_GAP_PERIODS = 2.5  # A window may skip one lost frame at a time.
 LOG_STEP = 1 / 256  # Logarithms are rounded to this, so that a cache holds them exactly in 16 bits.
 _BLANK = 1e7  # MMVR's noise floor, for a map with no usable cell at all.
 
@@ -32,3 +34,13 @@ def log_steps(maps: np.ndarray, downsample: int) -> np.ndarray:
         maps = maps[..., ::2, :] + maps[..., 1::2, :]
         maps = maps[..., ::2] + maps[..., 1::2]
     return np.rint(np.log(maps) / np.float32(LOG_STEP)).astype(np.int16)
+
+
+def window_places(time_s: np.ndarray, frame_rate: float, frames: int) -> np.ndarray:
+    """[len(time_s), frames]: which frames make the window that ends at each, oldest first.
+
+    A window with too little history, at a start or after a gap, repeats its oldest frame.
+    """
+    depths = Window(frames, MAX_GAP_PERIODS).depths(time_s, frame_rate)
+    ages = np.minimum(np.arange(frames)[::-1], depths[:, None] - 1)
+    return np.arange(len(time_s))[:, None] - ages

@@ -10,6 +10,7 @@ from data_pipeline import manifest, summary
 from data_pipeline.captures.formats import read_capture
 from data_pipeline.errors import InputError
 from data_pipeline.formats import read_motion
+from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.mocap.formats import motion_format
 from data_pipeline.options import Options
 from data_pipeline.store import Store
@@ -46,6 +47,10 @@ def run(flags: Namespace) -> None:
 
 
 def describe_prepared(folder: Path, picture: Path | None = None) -> summary.Summary:
+    if manifest.Manifest.read(folder).kind == "heatmaps":
+        if picture:
+            raise InputError(f"{folder}: --picture needs prepared data with points and labels.")
+        return summary.of_heatmap_store(HeatmapStore(folder, lazy=True))
     store = Store(folder, lazy=True)
     description = summary.of_store(store)
     if picture:
@@ -78,6 +83,9 @@ def format_description(description: summary.Summary) -> str:
             lines += [f"{key[:-1].title()}: {sentence}" for sentence in value]
         elif key == "differences":
             lines.append(f"Beside the model's training data: {' '.join(value) or 'It is alike.'}")
+        elif key == "frames_by_people":
+            counts = ", ".join(f"{frames:,} with {people}" for people, frames in value.items())
+            lines.append(f"frames by people: {counts or 'none'}")
         elif key == "extent_m":
             spans = (f"{axis} {low:g} to {high:g}" for axis, (low, high) in value.items())
             lines.append(f"extent: {', '.join(spans)} m")
