@@ -1,4 +1,4 @@
-"""Windows of maps with the labels of their newest frame, in the fixed shapes that training needs."""
+"""Windows of maps with the labels of their newest frame, in the fixed shapes of training."""
 
 from collections.abc import Sequence
 from functools import partial

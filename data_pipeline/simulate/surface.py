@@ -45,9 +45,16 @@ class Patches(NamedTuple):
 
 
 def patches(
-    joints: np.ndarray, velocities: np.ndarray, skeleton: Skeleton, rng: np.random.Generator
+    joints: np.ndarray,
+    velocities: np.ndarray,
+    skeleton: Skeleton,
+    rng: np.random.Generator,
+    evenly: bool = False,
 ) -> Patches:
-    """From positions and velocities [frames, joints, 3] in the sensor frame."""
+    """From positions and velocities [frames, joints, 3] in the sensor frame.
+
+    With `evenly`, all skin reflects alike, where otherwise each part is as MARS's radar finds it.
+    """
     capsules, to_starts, to_ends = _capsules(skeleton)
     counts = [capsule.patches for capsule in capsules]
     owner = np.repeat(np.arange(len(capsules)), counts)
@@ -71,7 +78,7 @@ def patches(
     xyz = centres - radii[owner, None] * (sight - turned[..., None] * axes)
 
     areas = 2 * radii * lengths / np.array(counts, np.float32)
-    reflectivity = np.array([capsule.reflectivity for capsule in capsules], np.float32)
+    reflectivity = np.array([1 if evenly else c.reflectivity for c in capsules], np.float32)
     shine = DIFFUSE + (1 - DIFFUSE) * np.exp(-((turned / SPECULAR_WIDTH) ** 2) / 2)
     amplitude = (reflectivity * np.sqrt(areas))[:, owner] * shine
     amplitude[_is_hidden(xyz, owner, starts, ends, radii)] *= HIDDEN

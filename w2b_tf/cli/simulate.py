@@ -1,5 +1,6 @@
 """Make labelled training data: moving people, seen through a model of a TI radar."""
 
+import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -11,32 +12,64 @@ from data_pipeline.store import Store
 from w2b_tf.cli import prepare
 
 SKELETONS = {skeleton.name: skeleton for skeleton in (MARS_19, SMPL_22)}
+MINUTES = {"points": 60, "heatmap": 10}
 MAX_MINUTES = 60_000
 MAX_CLIPS = 2000  # They are held in memory, so more are thinned evenly.
 
 
 def add_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
+    add("--task", choices=MINUTES, default="points", help="clouds (default), or MMVR's heatmaps")
     add("--poses", type=Path, metavar="DATA", help="prepared motion capture to play as well")
     add("--cfg", type=Path, metavar="FILE", help="the radar's settings; by default MARS's")
-    add("--minutes", type=float, default=60, metavar="N", help="by default 60")
-    add("--skeleton", choices=SKELETONS, default=MARS_19.name, help="by default mars19")
+    add("--minutes", type=float, metavar="N", help="by default 60, or 10 of heatmaps")
+    add("--skeleton", choices=SKELETONS, help="by default mars19")
     add("--seed", type=int, default=0, metavar="N", help="by default 0")
     prepare.add_writing_flags(parser)
 
 
 def run(flags: Namespace) -> None:
-    from data_pipeline.captures.ti_cfg import read_cfg
-    from data_pipeline.simulate.scenes import Radar, simulate_scenes
-
     require_unused(flags.out, "--out")
-    if not 0 < flags.minutes <= MAX_MINUTES or flags.seed < 0:
+    minutes = MINUTES[flags.task] if flags.minutes is None else flags.minutes
+    if not 0 < minutes <= MAX_MINUTES or flags.seed < 0:
         raise InputError(
             f"--minutes must lie between 0 and {MAX_MINUTES}, and --seed be 0 or more."
         )
+    for name in ("poses", "cfg", "skeleton") if flags.task == "heatmap" else ():
+        if getattr(flags, name) is not None:
+            raise InputError(f"--{name} does not apply to --task {flags.task}. Leave it out.")
+    if flags.task == "heatmap":
+        _heatmaps(flags, minutes)
+    else:
+        _points(flags, minutes)
+
+
+def _heatmaps(flags: Namespace, minutes: float) -> None:
+    from data_pipeline.heatmaps.records import FRAME_RATE
+    from data_pipeline.simulate.heatmaps import scenes
+
+    frames = round(60 * minutes * FRAME_RATE)
+    _require_room(flags.out, frames * scenes.FRAME_BYTES, "--minutes")
+    prepare.write(scenes.simulate_rooms(frames, flags.seed), "simulated", flags)
+
+
+def _require_room(out: Path, needed: int, flag: str) -> None:
+    free = shutil.disk_usage(next(filter(Path.exists, out.resolve().parents))).free
+    if needed > free:
+        raise InputError(
+            f"{out}: would take {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free. "
+            f"Lower {flag}, or choose another --out."
+        )
+
+
+def _points(flags: Namespace, minutes: float) -> None:
+    from data_pipeline.captures.ti_cfg import read_cfg
+    from data_pipeline.simulate.scenes import Radar, simulate_scenes
+
+    skeleton = SKELETONS[flags.skeleton or MARS_19.name]
     radar = Radar.from_cfg(read_cfg(flags.cfg)) if flags.cfg else Radar()
     clips = _clips(Store(flags.poses)) if flags.poses else []
-    dataset = simulate_scenes(clips, flags.minutes, radar, SKELETONS[flags.skeleton], flags.seed)
+    dataset = simulate_scenes(clips, minutes, radar, skeleton, flags.seed)
     prepare.write(dataset, "simulated", flags)
 
 
