@@ -27,11 +27,14 @@ class Layout:
     bits: int = 16
     used_lanes: tuple[int, ...] = (0, 1, 2, 3)  # Of four, receiver by receiver.
 
+    def columns(self, chirps: Chirps) -> int:
+        """How many receivers one file has room for."""
+        return len(chirps.receivers) if self.lanes == 2 else CHIP_RECEIVERS
+
     def frame_bytes(self, chirps: Chirps) -> int:
         """In one file."""
-        receivers = len(chirps.receivers) if self.lanes == 2 else 4
-        sample_bytes = 2 if chirps.sampling == "real" else 4
-        return chirps.loops * len(chirps.transmitters) * receivers * chirps.samples * sample_bytes
+        chirp_bytes = self.columns(chirps) * chirps.samples * chirps.sample_bytes
+        return chirps.loops * len(chirps.transmitters) * chirp_bytes
 
     def decode(self, frame: Sequence[bytes], chirps: Chirps, channels: np.ndarray) -> np.ndarray:
         """These channels of the cube, from one frame's bytes in each file."""

@@ -12,6 +12,7 @@ import numpy as np
 LIGHT_MPS = 299_792_458.0
 
 Sampling = Literal["real", "complex", "complex_2x"]
+SAMPLINGS: tuple[Sampling, ...] = ("real", "complex", "complex_2x")  # In the order of TI's codes.
 Places = tuple[tuple[int, int], ...]
 
 
@@ -40,6 +41,10 @@ class Chirps:
     def slots(self) -> np.ndarray:
         """Of each channel."""
         return np.arange(self.channels) // len(self.receivers)
+
+    @property
+    def sample_bytes(self) -> int:
+        return 2 if self.sampling == "real" else 4
 
     @property
     def slot_s(self) -> float:

@@ -17,7 +17,7 @@ from data_pipeline.signal.layout import (
     INDEX_HEADER,
     Layout,
 )
-from data_pipeline.signal.radar import Radar
+from data_pipeline.signal.radar import SAMPLINGS, Radar
 
 _INDEX_ENTRY = struct.Struct("<28xIQQ")  # It ends in the frame's bytes, time and offset.
 
@@ -81,7 +81,7 @@ def _device(radar: Radar, chip: int, frames: int) -> dict[str, Any]:
         {"chirpStartIdx": i, "chirpEndIdx": i, "txEnable": mask([antenna], CHIP_TRANSMITTERS)}
         for i, antenna in enumerate(chirps.transmitters)
     ]
-    sampling = ("real", "complex", "complex_2x").index(chirps.sampling)
+    sampling = SAMPLINGS.index(chirps.sampling)
     return {
         "mmWaveDeviceId": chip,
         "rfConfig": {

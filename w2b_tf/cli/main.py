@@ -12,6 +12,7 @@ from absl.flags import FlagValues, argparse_flags
 from data_pipeline.errors import InputError
 from w2b_tf.cli import (
     benchmark,
+    calibrate,
     demo,
     doctor,
     evaluate,
@@ -21,6 +22,7 @@ from w2b_tf.cli import (
     pair,
     predict,
     prepare,
+    process,
     record,
     serve,
     simulate,
@@ -43,6 +45,8 @@ COMMANDS = {
     "live": live,
     "serve": serve,
     "pair": pair,
+    "process": process,
+    "calibrate": calibrate,
     "benchmark": benchmark,
     "doctor": doctor,
 }
