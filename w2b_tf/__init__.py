@@ -6,20 +6,22 @@ import importlib
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from w2b_tf.inference.estimator import Estimator
 
 
-def load(path: str | PathLike[str] | None = None, runtime: str = "saved_model") -> Estimator:
+def load(path: str | PathLike[str] | None = None, runtime: str = "saved_model") -> Any:
     """Loads an export: its newest version, or the version folder given; by default the shipped.
 
-    `runtime` is `saved_model` or `litert`.
+    It gives an `Estimator`, or for heatmaps a `HeatmapEstimator`. `runtime` is `saved_model` or,
+    for point clouds, `litert`.
     """
-    from w2b_tf.inference.estimator import Estimator
+    from w2b_tf.inference.card import find_version, task_of_export
 
-    return Estimator(None if path is None else Path(path), runtime)
+    version = find_version(None if path is None else Path(path))
+    return task_of_export(version).estimator(version, runtime)
 
 
 def connect(server: str) -> Estimator:

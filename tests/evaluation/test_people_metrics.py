@@ -23,7 +23,7 @@ def filled(boxes):
 
 
 def crowded_frame(rng):
-    """People who overlap, some with no known joint; near misses, doubles, ghosts and tied scores."""
+    """People who overlap, some with no known joint; near misses, doubles, ghosts and ties."""
     count = rng.integers(4)
     corners = rng.uniform(150, 230, (count, 2))
     boxes = np.hstack([corners, corners + rng.uniform((60, 150), (120, 240), (count, 2))])

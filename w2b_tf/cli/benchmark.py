@@ -11,6 +11,7 @@ from absl import logging
 from data_pipeline.errors import InputError
 from w2b_tf.cli.console import import_tensorflow
 from w2b_tf.models.stream_config import StreamSpec
+from w2b_tf.tasks import POINTS
 
 MAX_BATCH = 4096
 
@@ -25,9 +26,11 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    from w2b_tf.training.presets import recipe_named
+    from w2b_tf.training.presets import recipe_named, task_of
 
     recipe = recipe_named(flags.recipe).changed(*flags.set)
+    if task_of(recipe) is not POINTS:
+        raise InputError(f"Recipe {flags.recipe} is not for point clouds, which is all this times.")
     if not 1 <= flags.batch <= MAX_BATCH:
         raise InputError(f"--batch must lie between 1 and {MAX_BATCH}, not {flags.batch}.")
 

@@ -3,17 +3,15 @@
 import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from absl import logging
 
 import w2b_tf
 from w2b_tf.cli.console import import_tensorflow
-from w2b_tf.inference.card import Card, find_version
+from w2b_tf.inference.card import find_version, task_of_export
 from w2b_tf.inference.runtimes import RUNTIMES
-
-if TYPE_CHECKING:
-    from w2b_tf.inference.estimator import Estimator
+from w2b_tf.tasks import POINTS, Task
 
 
 def add_model_flags(parser: ArgumentParser) -> None:
@@ -38,13 +36,14 @@ def expect_many_shapes() -> None:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 
-def load_estimator(flags: Namespace) -> "Estimator":
+def load_estimator(flags: Namespace, task: Task = POINTS) -> Any:
     if flags.server is not None:
         estimator = w2b_tf.connect(flags.server)
     else:
         version = find_version(flags.model)
+        task.require(task_of_export(version), version)
         if flags.runtime == "saved_model":
-            if Card.read(version).stream:
+            if getattr(task.read_card(version), "stream", None):
                 expect_many_shapes()
             import_tensorflow()
         estimator = w2b_tf.load(version, flags.runtime)

@@ -22,8 +22,6 @@ def run(flags: Namespace) -> None:
     data = trained.data_folder(flags.data)
 
     import_tensorflow()
-    from w2b_tf.evaluation.evaluate import evaluate
-    from w2b_tf.evaluation.tables import format_report
-
-    report = evaluate(trained, flags.subset, data)
-    print(json.dumps(report) if flags.json else format_report(report))
+    task = trained.plan.task
+    report = task.evaluate(trained, flags.subset, data)
+    print(json.dumps(report) if flags.json else task.format_report(report))

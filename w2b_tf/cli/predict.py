@@ -1,4 +1,4 @@
-"""Turn a capture into poses: CSV, NPZ, JSON Lines or TRC for OpenSim."""
+"""Turn a capture into poses: CSV, NPZ, JSON Lines or TRC; or heatmaps into COCO JSON."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -7,32 +7,46 @@ from absl import logging
 
 from data_pipeline import summary
 from data_pipeline.captures.formats import read_capture
+from data_pipeline.errors import InputError
+from data_pipeline.heatmaps.mmvr_files import frame_numbers
 from data_pipeline.mounting import LEVEL_HEIGHT_M
 from data_pipeline.records import Recording
 from w2b_tf.cli.estimating import add_model_flags, load_estimator
 from w2b_tf.cli.reading import add_reading_flags, reading_options
 from w2b_tf.cli.writing import add_overwrite_flag, check_targets
+from w2b_tf.inference.card import find_version, task_of_export
+from w2b_tf.tasks import POINTS
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("capture", type=Path, metavar="CAPTURE")
+    parser.add_argument("capture", type=Path, metavar="CAPTURE", help="or a folder of heatmaps")
     parser.add_argument(
         "--out",
         type=Path,
         required=True,
         metavar="FILE",
-        help="ending in .csv, .npz, .jsonl or .trc; any other ending gives CSV",
+        help="ending in .csv, .npz, .jsonl or .trc; any other ending gives CSV. For heatmaps, .json",
     )
     parser.add_argument("--angles", action="store_true", help="add joint angles, in degrees")
+    parser.add_argument(
+        "--picture", type=Path, metavar="PNG", help="draw three frames of heatmaps, with people"
+    )
     add_overwrite_flag(parser)
     add_model_flags(parser)
     add_reading_flags(parser, "capture")
 
 
 def run(flags: Namespace) -> None:
+    task = POINTS if flags.server is not None else task_of_export(find_version(flags.model))
+    task.predict(flags)
+
+
+def predict_poses(flags: Namespace) -> None:
     from w2b_tf.inference.outputs.context import Context
     from w2b_tf.inference.outputs.formats import WRITERS, companions, write_poses
 
+    if flags.picture:
+        raise InputError("--picture needs a --model for heatmaps. `w2b view` draws point clouds.")
     out, suffix = flags.out, flags.out.suffix.lower()
     check_targets([out, *companions(out)], flags.capture, flags.overwrite)
     recording = read_and_describe(flags.capture, flags)
@@ -65,6 +79,11 @@ def run(flags: Namespace) -> None:
 
 def read_and_describe(capture: Path, flags: Namespace) -> Recording:
     """Says what the reader assumed and lost."""
+    if capture.is_dir() and len(frame_numbers(capture)):
+        raise InputError(
+            f"{capture}: holds heatmaps, not point clouds. Use `w2b predict` with a --model that "
+            "was trained on heatmaps, and --picture to see them."
+        )
     recording = read_capture(capture, reading_options(flags))
     description = summary.of_recording(recording)
     for sentence in (*description["notes"], *description["warnings"]):

@@ -21,7 +21,8 @@ def add_flags(parser: ArgumentParser) -> None:
     add(
         "--recipe",
         metavar="NAME",
-        help=f"{', '.join(RECIPES)}; by default small, or with no data demo",
+        help=f"{', '.join(RECIPES)}; by default small, for heatmaps two_view_detr, or with no "
+        "data demo",
     )
     add(
         "--stage",
@@ -64,11 +65,7 @@ def run(flags: Namespace) -> None:
     trained = train(request)
     print(f"On {'simulated ' if trained.plan.simulated else ''}validation data:")
     for name in request.stages:
-        figures = trained.result(name).validation
-        parts = [f"{key} {value:.1f}" for key, value in figures.items() if key.endswith("_mm")]
-        if use := [value for key, value in figures.items() if key.startswith("codebook_use/")]:
-            parts.append(f"{min(use):.0%} or more of each codebook used")
-        print(f"  {name}: {', '.join(parts)}")
+        print(f"  {name}: {trained.plan.task.summarise(trained.result(name).validation)}")
     if trained.plan.start:
         from w2b_tf.evaluation.tuning import before_and_after, format_gain
 

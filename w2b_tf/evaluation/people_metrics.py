@@ -22,8 +22,8 @@ DEFINITIONS = {
     "confident_box": f"The same with detections that score {CONFIDENT} or less dropped, as in the "
     "figures published on MMVR.",
     "keypoint": "COCO's average precision of whole people, by the mean keypoint similarity (OKS) "
-    f"of the joints whose label's confidence is over {JOINT_CUT_OFF}; up to {MOST_POSES} detections "
-    f"a frame. A person's area is their mask's, or without one {BOX_FILL} of their box's.",
+    f"of the joints whose label's confidence is over {JOINT_CUT_OFF}; up to {MOST_POSES} "
+    f"people a frame. A person's area is their mask's, or without one {BOX_FILL} of their box's.",
     "joint": "The MMVR paper's measure: that average precision for each joint alone, ranked by the "
     f"person's score, and then its mean over the joints. The cut-off of {JOINT_CUT_OFF}, the area "
     "and the matching are ours, as the paper gives none.",

@@ -1,6 +1,7 @@
 """`assets.extra/w2b.json`: what a client must know to call an export."""
 
 import functools
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,6 +15,7 @@ from data_pipeline.profile import Profile
 from data_pipeline.records import Intensity, Recording
 from data_pipeline.skeletons import Skeleton
 from data_pipeline.windows import Arrays, Window
+from w2b_tf.tasks import POINTS, TASKS, Task
 
 FORMAT_VERSION = 1
 CARD = Path("assets.extra", "w2b.json")
@@ -23,6 +25,14 @@ WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
 MODEL_NAME = "w2b"
 CARD_INPUT = "rows"  # The `card` signature ignores its values, but batching needs an input.
 SHIPPED = Path(__file__).parent.parent / "shipped"  # The export that serves when none is named.
+
+
+@dataclass(frozen=True)
+class _Heading:
+    """What the card of every task has."""
+
+    format_version: int
+    task: str
 
 
 @dataclass(frozen=True)
@@ -69,12 +79,15 @@ class Card:
 
     @classmethod
     def read(cls, version: Path) -> "Card":
+        POINTS.require(task_of_export(version), version)
         return read_json(version / CARD, cls, FORMAT_VERSION)
 
     @staticmethod
     @functools.lru_cache(4)
     def parse(text: str, source: str) -> "Card":
         """From what an export's `card` signature gives."""
+        with suppress(ValidationError, KeyError):
+            POINTS.require(TASKS[TypeAdapter(_Heading).validate_json(text).task], source)
         try:
             card = TypeAdapter(Card).validate_json(text)
         except ValidationError as error:
@@ -93,6 +106,13 @@ class Card:
         if self.training:
             found += Profile.of_recording(recording, bool(self.stream)).differences(self.training)
         return found
+
+
+def task_of_export(version: Path) -> Task:
+    name = read_json(version / CARD, _Heading, FORMAT_VERSION).task
+    if name not in TASKS:
+        raise InputError(f"{version / CARD}: this w2b does not know task {name!r}. Upgrade w2b-tf.")
+    return TASKS[name]
 
 
 def versions(folder: Path) -> dict[int, Path]:

@@ -27,3 +27,7 @@ class Windows:
 
 class Steps(Windows):
     signature = "step"
+
+
+class LogMaps(Windows):
+    signature = "log_maps"

@@ -1,5 +1,6 @@
 """Weights as named arrays. The names are part of the stored format."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +13,11 @@ from data_pipeline.windows import Arrays
 
 def named_arrays(variables: Iterable[keras.Variable]) -> Arrays:
     return {variable.path: variable.numpy() for variable in variables}
+
+
+def weights_fingerprint(model: keras.Model) -> str:
+    weights = b"".join(weight.numpy().tobytes() for weight in model.weights)
+    return hashlib.sha256(weights).hexdigest()[:12]
 
 
 def load_weights(model: keras.Model, path: Path) -> None:

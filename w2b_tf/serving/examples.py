@@ -36,12 +36,8 @@ def example_inputs(card: Card) -> dict[str, Arrays]:
     return examples
 
 
-def write_examples(card: Card, version: Path) -> None:
-    examples = example_inputs(card)
-    inputs = {
-        name: (values.astype(float).round(4) if values.dtype.kind == "f" else values).tolist()
-        for name, values in examples["serving_default"].items()
-    }
+def write_examples(examples: dict[str, Arrays], version: Path) -> None:
+    inputs = {name: _brief(values) for name, values in examples["serving_default"].items()}
     request = {"signature_name": "serving_default", "inputs": inputs}
     (version / REQUEST).write_text(json.dumps(request) + "\n")
 
@@ -53,3 +49,8 @@ def write_examples(card: Card, version: Path) -> None:
             for name, values in example.items():
                 to_proto(values, log.predict_log.request.inputs[name])
             writer.write(log.SerializeToString(deterministic=True))
+
+
+def _brief(values: np.ndarray) -> list:
+    is_whole = (values == values.round()).all()
+    return (values.astype(int) if is_whole else values.astype(float).round(4)).tolist()

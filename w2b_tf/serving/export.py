@@ -1,6 +1,5 @@
 """A finished run as the next version of an export."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,9 @@ from data_pipeline.files import whole, write_json
 from data_pipeline.profile import Profile
 from w2b_tf.inference.card import CARD, FORMAT_VERSION, LITERT, Card, Grouping, Streaming
 from w2b_tf.models.config import DataFacts
+from w2b_tf.models.weights import weights_fingerprint
 from w2b_tf.serving import formats, stream_formats
-from w2b_tf.serving.examples import write_examples
+from w2b_tf.serving.examples import example_inputs, write_examples
 from w2b_tf.serving.publishing import next_version
 from w2b_tf.training.families import Model
 from w2b_tf.training.origin import write_origin
@@ -24,6 +24,12 @@ from w2b_tf.training.train import load_model
 def export(run: Run, folder: Path) -> Path:
     """Adds the next version to `folder`, and returns it."""
     run.require_finished("export")
+    with next_version(folder) as version, whole(version) as draft:
+        run.plan.task.write_export(run, draft)
+    return version
+
+
+def write_export(run: Run, folder: Path) -> None:
     if run.plan.recipe.input.protocol == "authors":
         raise InputError(
             f"{run.folder}: follows the authors' protocol, which needs the true pelvis and a "
@@ -31,21 +37,18 @@ def export(run: Run, folder: Path) -> Path:
         )
     plan = run.plan
     card = make_card(plan.recipe, plan.recipe_name, plan.facts, plan.simulated, plan.profile)
-    with next_version(folder) as version, whole(version) as draft:
-        model = load_model(run)
-        write_version(model, draft, card)
-        write_origin(run, model, draft / CARD.parent)
-    return version
+    model = load_model(run)
+    write_version(model, folder, card)
+    write_origin(run, model, folder / CARD.parent)
 
 
 def write_version(model: Model, folder: Path, card: Card) -> None:
-    weights = b"".join(weight.numpy().tobytes() for weight in model.weights)
-    card = replace(card, fingerprint=hashlib.sha256(weights).hexdigest()[:12])
+    card = replace(card, fingerprint=weights_fingerprint(model))
     writers: Any = stream_formats if card.stream else formats
     write_json(folder / CARD, card)
     writers.write_saved_model(model, folder, (folder / CARD).read_text("utf-8"))
     writers.write_litert(model, folder / LITERT)
-    write_examples(card, folder)
+    write_examples(example_inputs(card), folder)
 
 
 def make_card(

@@ -6,9 +6,8 @@ import tensorflow as tf
 
 from data_pipeline.errors import InputError
 from data_pipeline.windows import Arrays
-from w2b_tf.inference.card import CARD, CARD_INPUT, Card
+from w2b_tf.inference.card import CARD, CARD_INPUT, task_of_export
 from w2b_tf.serving.api import RequestError
-from w2b_tf.serving.examples import example_inputs
 
 v1 = tf.compat.v1
 
@@ -17,10 +16,11 @@ class Servable:
     """It is warm, and has given a valid pose, by the time that it is made."""
 
     def __init__(self, version: Path) -> None:
-        card = Card.read(version)
+        task = task_of_export(version)
+        examples = task.example_inputs(task.read_card(version))
         # Ops run in the calling thread, and a streaming model's are too small even to share out.
         config = v1.ConfigProto(
-            inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1 if card.stream else 0
+            inter_op_parallelism_threads=-1, intra_op_parallelism_threads=int("step" in examples)
         )
         self._session = v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
@@ -32,7 +32,7 @@ class Servable:
                 self.signatures["card"] = v1.saved_model.predict_signature_def(
                     {CARD_INPUT: rows}, {"card": cards}
                 )
-        for name, inputs in example_inputs(card).items():
+        for name, inputs in examples.items():
             if not all(self.run(name, inputs).get("valid", [True])):
                 raise InputError(f"Its {name} gives no valid pose for an example.")
 

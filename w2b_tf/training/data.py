@@ -1,6 +1,7 @@
 """The data of a run, as the examples that its stages ask for."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from data_pipeline.skeletons import joint_map
 from data_pipeline.store import Store
 from w2b_tf.models.config import BaseInput, InputConfig
 from w2b_tf.models.stream_config import StreamInput
+from w2b_tf.training.recipes import Runtime
 
 _WINDOWS = {"scene": StoredWindows, "tracked": TrackedWindows, "authors": AuthorsWindows}
 
@@ -114,3 +116,7 @@ class TrainingData:
                 f"{self.store.folder}: split {self.split!r} has no labelled {subset} frames. "
                 "Choose another --split."
             )
+
+
+def open_data(folder: Path, split: str, _: Runtime, *extra: Sequence[Path]) -> TrainingData:
+    return TrainingData(Store(folder), split, *([*map(Store, folders)] for folders in extra))

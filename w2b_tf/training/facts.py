@@ -18,6 +18,12 @@ from w2b_tf.training.data import TrainingData
 SAMPLED_FRAMES = 4096
 
 
+def facts_and_profile(
+    data: TrainingData, config: InputConfig | StreamInput
+) -> tuple[DataFacts, Profile]:
+    return find_facts(data, config), find_profile(data, config)
+
+
 def find_facts(data: TrainingData, config: InputConfig | StreamInput) -> DataFacts:
     channels = data.channels(config)
     select = data.source("train").selection(channels)

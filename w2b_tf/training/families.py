@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 from w2b_tf.models.config import ModelSpec
+from w2b_tf.models.heatmaps.config import HeatmapSpec
+from w2b_tf.models.heatmaps.model import HeatmapModel
 from w2b_tf.models.stream import Stream
 from w2b_tf.models.stream_config import StreamSpec
 from w2b_tf.models.wave2body import Wave2Body
@@ -11,6 +13,7 @@ from w2b_tf.training.presets import AnyRecipe
 from w2b_tf.training.stage import Stage
 from w2b_tf.training.stages.body import BodyStage, BodyTuningStage
 from w2b_tf.training.stages.calibration import CalibrationStage
+from w2b_tf.training.stages.heatmaps.table import HEATMAP_STAGES
 from w2b_tf.training.stages.paired import LocalizationStage, TranslatorStage
 from w2b_tf.training.stages.radar import RadarStage
 from w2b_tf.training.stages.sequence import StreamLocalizationStage, StreamTranslatorStage
@@ -18,7 +21,7 @@ from w2b_tf.training.stages.stream_tokenizers import FrameStage, StreamBodyStage
 from w2b_tf.training.stages.tuning import StreamTuningStage
 from w2b_tf.training.stream_recipe import SequenceTraining, StreamRecipe
 
-Model = Wave2Body | Stream
+Model = Wave2Body | Stream | HeatmapModel
 
 STAGES: dict[type[Model], dict[str, Callable[..., Stage]]] = {
     Wave2Body: {
@@ -37,10 +40,13 @@ STAGES: dict[type[Model], dict[str, Callable[..., Stage]]] = {
         "calibration": CalibrationStage,
         "tuning": StreamTuningStage,
     },
+    HeatmapModel: HEATMAP_STAGES,
 }
 
 
 def make_model(spec: ModelSpec | StreamSpec, seed: int = 0) -> Model:
+    if isinstance(spec, HeatmapSpec):
+        return HeatmapModel(spec, seed)
     return Stream(spec, seed) if isinstance(spec, StreamSpec) else Wave2Body(spec, seed)
 
 

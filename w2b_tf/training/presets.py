@@ -13,6 +13,8 @@ from w2b_tf.models.config import (
     TranslatorConfig,
 )
 from w2b_tf.models.stream_config import StreamInput
+from w2b_tf.tasks import HEATMAP, POINTS, Task
+from w2b_tf.training.heatmap_recipes import HEATMAP_RECIPES, HeatmapRecipe
 from w2b_tf.training.recipes import (
     BodyTraining,
     LocalizationTraining,
@@ -153,7 +155,8 @@ WINDOW_TUNING: dict = {
     "validations": 8,
 }
 
-AnyRecipe = Recipe | StreamRecipe
+PointRecipe = Recipe | StreamRecipe
+AnyRecipe = PointRecipe | HeatmapRecipe
 RECIPES: dict[str, AnyRecipe] = {
     "paper": PAPER,
     "paper_m4human": PAPER,
@@ -163,7 +166,12 @@ RECIPES: dict[str, AnyRecipe] = {
     "demo": DEMO,
     "stream": STREAM,
     "anywhere": ANYWHERE,
+    **HEATMAP_RECIPES,
 }
+
+
+def task_of(recipe: AnyRecipe) -> Task:
+    return HEATMAP if isinstance(recipe, HeatmapRecipe) else POINTS
 
 
 def recipe_named(name: str) -> AnyRecipe:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from data_pipeline.errors import InputError
 from data_pipeline.manifest import Manifest
-from w2b_tf.training.presets import AnyRecipe, recipe_named
+from w2b_tf.tasks import POINTS, Task, task_of_data
+from w2b_tf.training.presets import AnyRecipe, recipe_named, task_of
 from w2b_tf.training.run import RECORD, START, Run
 from w2b_tf.training.start import Origin, Start, require_changeable
 from w2b_tf.training.stream_recipe import StreamRecipe
@@ -68,9 +69,9 @@ def make_request(
     else:
         if start and not data:
             raise InputError("--from needs --data to fine-tune on, such as that of `w2b pair`.")
-        split, seed = _choose_split(data, split), seed or 0
-        name = recipe or ("small" if data else "demo")
+        name = recipe or (_task_of(data).recipe if data else POINTS.demo_recipe)
         name, chosen = start.tuning_recipe() if start else (name, recipe_named(name))
+        split, seed = _choose_split(data, split, task_of(chosen)), seed or 0
         run = run or Path(
             "runs", f"{data.resolve().name if data else SIMULATED}-{split}-{name}-{seed}"
         )
@@ -78,10 +79,15 @@ def make_request(
     if start and data:
         _check_tuning(run, recipe or poses or unlabelled, settings)
         start.require_fitting(data)
+    if data and (task := _task_of(data)) is not task_of(chosen):
+        raise InputError(
+            f"{data}: recipe {name} is for {task_of(chosen).reads}, not {task.reads}. Choose a "
+            f"--recipe such as {task.recipe}."
+        )
     for extra in (*poses, *unlabelled, *simulation):
         Manifest.read(extra)
     chosen = chosen.changed(*settings)
-    if bool(chosen.tuning) != bool(start):
+    if ("tuning" in chosen.stages()) != bool(start):
         raise InputError("--set tuning: give --from MODEL to fine-tune, and leave it out not to.")
     stages = chosen.stages()
     minutes = 0.0
@@ -121,8 +127,12 @@ def _check_tuning(run: Path, other_flags: object, settings: Sequence[str]) -> No
     require_changeable(settings)
 
 
-def _choose_split(data: Path | None, split: str | None) -> str:
-    names = list(Manifest.read(data).splits) if data else ["cross_subject"]
+def _task_of(data: Path) -> Task:
+    return task_of_data(Manifest.read(data).kind)
+
+
+def _choose_split(data: Path | None, split: str | None, task: Task) -> str:
+    names = list(Manifest.read(data).splits) if data else [task.simulated_split]
     if not names:
         raise InputError(
             f"{data}: has no splits, so it cannot be --data. Pass it as --poses or --unlabelled."

@@ -13,8 +13,10 @@ from data_pipeline.files import fingerprint, read_json
 from data_pipeline.manifest import Manifest
 from data_pipeline.profile import Profile
 from w2b_tf.models.config import DataFacts, ModelSpec
+from w2b_tf.models.heatmaps.config import HeatmapFacts
 from w2b_tf.models.stream_config import StreamSpec
-from w2b_tf.training.presets import AnyRecipe
+from w2b_tf.tasks import Task
+from w2b_tf.training.presets import AnyRecipe, task_of
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
@@ -51,7 +53,7 @@ class Plan:
     recipe_name: str
     recipe: AnyRecipe
     seed: int
-    facts: DataFacts
+    facts: DataFacts | HeatmapFacts
     simulation: tuple[DataLink, ...] = ()
     profile: Profile | None = None
     start: str | None = None  # The fingerprint of the weights in START.
@@ -59,6 +61,10 @@ class Plan:
     @property
     def spec(self) -> ModelSpec | StreamSpec:
         return self.recipe.spec(self.facts)
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.recipe)
 
     @property
     def warnings(self) -> list[str]:

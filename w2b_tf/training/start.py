@@ -7,8 +7,9 @@ from pathlib import Path
 from data_pipeline.errors import InputError
 from data_pipeline.files import read_json
 from data_pipeline.manifest import Manifest
-from w2b_tf.inference.card import CARD, find_version
+from w2b_tf.inference.card import CARD, find_version, task_of_export
 from w2b_tf.models.config import DataFacts
+from w2b_tf.tasks import POINTS, Task
 from w2b_tf.training import run as runs
 from w2b_tf.training.presets import (
     STREAM_TUNING,
@@ -55,6 +56,7 @@ class Start:
     def find(cls, path: Path) -> "Start":
         if (path / runs.RECORD).is_file():
             run = runs.Run(path)
+            _require_tunable(path, run.plan.task)
             run.require_finished("be fine-tuned")
             return cls(path, Origin.of(run.plan))
         try:
@@ -64,6 +66,7 @@ class Start:
                 f"{path}: {'not a model' if path.exists() else 'no such folder'}. --from takes a "
                 f"run, an export or `{SHIPPED}`."
             ) from error
+        _require_tunable(path, task_of_export(version))
         folder = version / CARD.parent
         if not (folder / RECORD).is_file():
             raise InputError(
@@ -109,6 +112,13 @@ class Start:
                 f"{data}: its intensity is {manifest.intensity}, and the model's "
                 f"{facts.intensity}. Start from a model that reads none, such as `{SHIPPED}`."
             )
+
+
+def _require_tunable(model: Path, task: Task) -> None:
+    if task is not POINTS:
+        raise InputError(
+            f"{model}: is a model for {task.reads}, which cannot be fine-tuned. Leave out --from."
+        )
 
 
 def require_changeable(settings: Sequence[str]) -> None:

@@ -12,18 +12,17 @@ from absl import logging
 from data_pipeline.files import remove_drafts, write_arrays, write_json
 from data_pipeline.manifest import Manifest
 from data_pipeline.preparation import write_store
-from data_pipeline.simulate.dataset import simulate_dataset
 from data_pipeline.simulate.scenes import Radar, simulate_scenes
-from data_pipeline.store import Store
 from w2b_tf.models.weights import load_weights
 from w2b_tf.ops import native
 from w2b_tf.training import hardware
 from w2b_tf.training import run as runs
 from w2b_tf.training.data import TrainingData
-from w2b_tf.training.facts import find_facts, find_profile, moved_facts
+from w2b_tf.training.facts import moved_facts
 from w2b_tf.training.families import Model, make_model, make_stage
 from w2b_tf.training.loop import CHECKPOINT, Loop
 from w2b_tf.training.origin import keep_start, weight_files
+from w2b_tf.training.presets import task_of
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import DataLink, Plan, Run
 
@@ -40,11 +39,9 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
     with runs.locked(request.run):
         remove_drafts(request.run)
         _simulate(request)
-        data = TrainingData(
-            Store(request.data),
-            request.split,
-            *([Store(folder) for folder in getattr(request, kind)] for kind in runs.EXTRA_DATA),
-        )
+        extra = (getattr(request, kind) for kind in runs.EXTRA_DATA)
+        task = task_of(request.recipe)
+        data = task.open_data(request.data, request.split, request.recipe.runtime, *extra)
         run = _record_plan(request, data)
         logging.info(
             "Run %s: recipe %s on %s%s, split %s, seed %d.\nWatch it with: %s",
@@ -83,7 +80,7 @@ def tensorboard_command(run: Run) -> str:
 def _simulate(request: Request) -> None:
     if request.simulate:
         logging.info("No --data was given, so simulating some.")
-        write_store(simulate_dataset(), request.data, "simulated")
+        write_store(task_of(request.recipe).simulate(), request.data, "simulated")
     skeleton = Manifest.read(request.data).skeleton
     if request.scene_minutes and skeleton:
         logging.info("Simulating %g minutes of other people to train on.", request.scene_minutes)
@@ -92,7 +89,8 @@ def _simulate(request: Request) -> None:
 
 
 def _record_plan(request: Request, data: TrainingData) -> Run:
-    facts, start = find_facts(data, request.recipe.input), None
+    facts, profile = task_of(request.recipe).find_facts(data, request.recipe.input)
+    start = None
     if request.start:
         data.require_labels("validation")
         facts = moved_facts(request.start.origin.facts, facts)
@@ -108,7 +106,7 @@ def _record_plan(request: Request, data: TrainingData) -> Run:
         seed=request.seed,
         facts=facts,
         simulation=tuple(DataLink.to(folder, request.run) for folder in request.simulation),
-        profile=find_profile(data, request.recipe.input),
+        profile=profile,
         start=start,
     )
     if (request.run / runs.RECORD).exists():

@@ -16,7 +16,6 @@ PERSON = 1  # COCO's category.
 
 class Image(NamedTuple):
     id: int
-    name: str  # As MMVR's files are named, without `_radar.npz`.
     people: People
 
 
@@ -45,7 +44,6 @@ def _result(image: Image, person: int) -> dict[str, Any]:
     low, high = people.boxes[person].reshape(2, 2)
     result: dict[str, Any] = {
         "image_id": image.id,
-        "frame": image.name,
         "category_id": PERSON,
         "score": _rounded(people.scores[person], 6),
         "bbox": _rounded(np.append(low, high - low)),

@@ -1,0 +1,44 @@
+"""The data of a run on heatmaps, and what a model takes from it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from data_pipeline.heatmaps.store import HeatmapStore
+from data_pipeline.heatmaps.windows import training_statistics
+from data_pipeline.records import Dataset
+from data_pipeline.simulate.heatmaps.scenes import simulate_rooms
+from w2b_tf.models.heatmaps.config import HeatmapFacts, HeatmapInput
+from w2b_tf.training.recipes import Runtime
+
+# For a run that is given no data. Short clips, as a short training gains most from many rooms.
+SIMULATED_FRAMES, CLIP_FRAMES = 1600, 8
+
+
+class HeatmapData(NamedTuple):
+    store: HeatmapStore
+    split: str
+
+
+def simulate() -> Dataset:
+    return simulate_rooms(SIMULATED_FRAMES, clip_frames=CLIP_FRAMES)
+
+
+def open_data(folder: Path, split: str, runtime: Runtime, *_: Sequence[Path]) -> HeatmapData:
+    """No recipe for heatmaps takes extra data."""
+    return HeatmapData(HeatmapStore(folder, cache_bytes=int(runtime.cache_mb * 1e6)), split)
+
+
+def facts_and_profile(data: HeatmapData, config: HeatmapInput) -> tuple[HeatmapFacts, None]:
+    """From training frames only, and rounded so that every machine finds the same."""
+    statistics = training_statistics(*data, config.view_names, config.downsample)
+    means, deviations = np.round(statistics, 3).tolist()
+    frame_rate = float(np.median([entry.frame_rate for entry in data.store.manifest.recordings]))
+    return HeatmapFacts(means=means, deviations=deviations, frame_rate=frame_rate), None
+
+
+def summarise(figures: Mapping[str, float]) -> str:
+    shown = {"loss": figures["loss/total"]} | {k: v for k, v in figures.items() if "/" not in k}
+    return ", ".join(f"{name} {value:.3f}" for name, value in shown.items())
