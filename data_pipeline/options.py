@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF009  (`_flag` gives a `field`.)
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,20 @@ class Options:
         Path, "PATH", "SMPL-H or SMPL-X .npz files, for exact joints", "amass"
     )
     protocol: int | None = _flag(int, "N", "MM-Fi's protocol: 1, 2 or 3 (default)", "mmfi")
+    labels: Path | None = _flag(
+        Path, "COCO", "a camera model's labels: a .json file, or a folder of RECORDING.json", "mmvr"
+    )
+    min_score: float | None = _flag(float, "P", "of a person in --labels; by default 0.5", "mmvr")
+    exclude: str | None = _flag(
+        str,
+        "X1,Y1,X2,Y2",
+        "regions, in pixels, whose people are dropped; four numbers each",
+        "mmvr",
+    )
+    intrinsics: str | None = _flag(str, "FX,FY,CX,CY", "of the camera of --labels", "mmvr")
+    first_image: int | None = _flag(
+        int, "N", "the number of the image that is frame 0; by default 0", "mmvr"
+    )
 
     def __post_init__(self) -> None:
         if self.frame_rate is not None and not 0 < self.frame_rate < float("inf"):
@@ -63,3 +78,41 @@ class Options:
             raise InputError(f"--height is in metres, from 0 to 100, not {self.height}.")
         if self.tilt is not None and not abs(self.tilt) <= 90:
             raise InputError(f"--tilt is in degrees, from -90 to 90, not {self.tilt}.")
+        self._check_labelling()
+
+    def _check_labelling(self) -> None:
+        for name in ("min_score", "exclude", "intrinsics", "first_image"):
+            if getattr(self, name) is not None and self.labels is None:
+                raise InputError(f"--{name} is for --labels. Give that too, or leave it out.")
+        if self.min_score is not None and not 0 <= self.min_score <= 1:
+            raise InputError(f"--min_score must lie between 0 and 1, not {self.min_score}.")
+        regions = self.excluded_regions
+        if self.exclude is not None and not (
+            regions and all(len(r) == 4 and r[0] < r[2] and r[1] < r[3] for r in regions)
+        ):
+            raise InputError(
+                "--exclude needs the top left and bottom right corners of each region, as in "
+                f"'0,0,120,480 500,100,640,300', not {self.exclude!r}."
+            )
+        values = self.intrinsic_values
+        if self.intrinsics is not None and not (len(values) == 4 and min(values) >= 10):
+            raise InputError(
+                "--intrinsics needs the focal lengths and the centre in pixels, as in "
+                f"379.5,379.5,322.5,241.6, not {self.intrinsics!r}."
+            )
+
+    @property
+    def excluded_regions(self) -> list[list[float]]:
+        values = _numbers(self.exclude)
+        return [values[i : i + 4] for i in range(0, len(values), 4)]
+
+    @property
+    def intrinsic_values(self) -> list[float]:
+        return _numbers(self.intrinsics)
+
+
+def _numbers(text: str | None) -> list[float]:
+    """Empty if anything else is there but brackets and separators."""
+    words = re.findall(r"[^\s,;()\[\]]+", text or "")
+    are_numbers = all(re.fullmatch(r"-?\d{1,6}(\.\d*)?", word) for word in words)
+    return [float(word) for word in words] if are_numbers else []

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps import mmvr_files
+from data_pipeline.heatmaps.coco import with_labels
 from data_pipeline.heatmaps.records import FRAME_RATE, HeatmapRecording
 from data_pipeline.heatmaps.splits import OVERFIT_CAVEAT, make_splits
 from data_pipeline.options import Options
@@ -37,10 +38,11 @@ def read(source: Path, options: Options) -> Dataset:
         )
     folders = dict(sorted(folders.items()))
     splits, notes = make_splits({n: len(mmvr_files.frame_numbers(f)) for n, f in folders.items()})
-    recordings = [
-        Pending(name, partial(_read_folder, folder, options), [folder])
-        for name, folder in folders.items()
-    ]
+    recordings = []
+    for name, folder in folders.items():
+        labels = _labels_file(name, len(folders), options.labels) if options.labels else None
+        reader = partial(_read_folder, folder, labels, options)
+        recordings.append(Pending(name, reader, [folder, labels] if labels else [folder]))
     caveats = (OVERFIT_CAVEAT,) * (OVERFIT in splits)
     return Dataset(recordings, splits, tuple(notes), caveats=caveats, source=root)
 
@@ -64,8 +66,22 @@ def _name(root: Path, folder: Path) -> str:
     return folder.name if folder == root else folder.relative_to(root).as_posix()
 
 
-def _read_folder(folder: Path, options: Options) -> HeatmapRecording:
+def _labels_file(name: str, recordings: int, given: Path) -> Path:
+    path = given / f"{name}.json" if given.is_dir() else given
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Recording {name} needs its COCO labels there.")
+    if path == given and recordings > 1:
+        raise InputError(
+            f"{given}: is one file, for {recordings} recordings. Give --labels a folder with a "
+            f"file for each, as in {name}.json."
+        )
+    return path
+
+
+def _read_folder(folder: Path, labels: Path | None, options: Options) -> HeatmapRecording:
     recording = mmvr_files.read_recording(folder, options.frame_rate or FRAME_RATE)
     recording.maps(int(recording.frame_numbers[0]))  # Wrong maps fail now, and not in training.
+    if labels:
+        return with_labels(recording, labels, options)
     unmatched = set(mmvr_files.frame_numbers(folder, "bbox")) - set(recording.frame_numbers)
     return replace(recording, losses={"labels_without_maps": len(unmatched)})

@@ -53,7 +53,7 @@ def write_shard(
             people = recording.people(number)
             if recording.folder is None:
                 mmvr_files.write_frame(folder, HeatmapFrame(number, recording.maps(number), people))
-            known = {} if people is None else (people or People.nobody()).arrays()
+            known = {} if people is None else people.arrays()
             place = shards.write_record(file, {key: _encode(key, v) for key, v in known.items()})
             checksum = mmvr_files.maps_checksum(folder, number)
             has = [needed <= known.keys() for needed in LABELS.values()]

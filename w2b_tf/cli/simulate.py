@@ -1,11 +1,12 @@
 """Make labelled training data: moving people, seen through a model of a TI radar."""
 
+import shlex
 import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import require_unused
+from data_pipeline.files import require_unused, whole
 from data_pipeline.records import Piece, Poses, Recording
 from data_pipeline.skeletons import MARS_19, SMPL_22
 from data_pipeline.store import Store
@@ -14,6 +15,7 @@ from w2b_tf.cli import prepare
 SKELETONS = {skeleton.name: skeleton for skeleton in (MARS_19, SMPL_22)}
 MINUTES = {"points": 60, "heatmap": 10}
 MAX_MINUTES = 60_000
+MAX_ADC_FRAMES = 900
 MAX_CLIPS = 2000  # They are held in memory, so more are thinned evenly.
 
 
@@ -25,6 +27,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--minutes", type=float, metavar="N", help="by default 60, or 10 of heatmaps")
     add("--skeleton", choices=SKELETONS, help="by default mars19")
     add("--seed", type=int, default=0, metavar="N", help="by default 0")
+    add("--adc", type=int, metavar="FRAMES", help="heatmap: one room's raw captures instead")
     prepare.add_writing_flags(parser)
 
 
@@ -35,10 +38,12 @@ def run(flags: Namespace) -> None:
         raise InputError(
             f"--minutes must lie between 0 and {MAX_MINUTES}, and --seed be 0 or more."
         )
-    for name in ("poses", "cfg", "skeleton") if flags.task == "heatmap" else ():
+    for name in ("poses", "cfg", "skeleton") if flags.task == "heatmap" else ("adc",):
         if getattr(flags, name) is not None:
             raise InputError(f"--{name} does not apply to --task {flags.task}. Leave it out.")
-    if flags.task == "heatmap":
+    if flags.adc is not None:
+        _captures(flags)
+    elif flags.task == "heatmap":
         _heatmaps(flags, minutes)
     else:
         _points(flags, minutes)
@@ -53,12 +58,33 @@ def _heatmaps(flags: Namespace, minutes: float) -> None:
     prepare.write(scenes.simulate_rooms(frames, flags.seed), "simulated", flags)
 
 
+def _captures(flags: Namespace) -> None:
+    from data_pipeline.simulate.heatmaps import adc, scenes
+    from w2b_tf.inference.outputs.coco import Image, write_results
+
+    if flags.minutes is not None or not 1 <= flags.adc <= MAX_ADC_FRAMES:
+        raise InputError(f"--adc takes 1 to {MAX_ADC_FRAMES} frames, and no --minutes.")
+    _require_room(flags.out, flags.adc * adc.FRAME_BYTES, "--adc")
+    scene = scenes.Scene((flags.seed,), flags.adc, people=2)
+    with whole(flags.out) as draft:
+        adc.write_captures(scene, draft, flags.seed)
+        images = (Image(i, f"{i:05d}", scene.people(i)) for i in range(scene.frames))
+        write_results(draft / "labels.json", images)
+    out = shlex.quote(str(flags.out))
+    print(
+        f"Wrote {flags.adc} frames of two simulated radars to {flags.out}. Next:\n"
+        f"  w2b process {out}/horizontal --vertical {out}/vertical "
+        f"--calibration {out}/{adc.RIG_FILE} --gain {adc.PROCESS_GAIN} --out MAPS\n"
+        f"  w2b prepare MAPS --format mmvr --labels {out}/labels.json --out DATA"
+    )
+
+
 def _require_room(out: Path, needed: int, flag: str) -> None:
     free = shutil.disk_usage(next(filter(Path.exists, out.resolve().parents))).free
     if needed > free:
         raise InputError(
-            f"{out}: would take {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB free. "
-            f"Lower {flag}, or choose another --out."
+            f"{out}: would take {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB "
+            f"free. Lower {flag}, or choose another --out."
         )
 
 

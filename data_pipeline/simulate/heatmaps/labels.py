@@ -65,7 +65,7 @@ class Figure:
                 (knee, ankle, 0.058),
             ]
             capsules += [(a, b, radius * actor.girth) for a, b, radius in fleshy]
-            capsules.append((ankle, foot + (0, 0, 0.04), 0.04))
+            capsules.append((ankle, foot + np.array([0, 0, 0.04]), 0.04))
         ends = np.stack([np.stack(capsule[:2], axis=1) for capsule in capsules], axis=1)
         radii = np.array([capsule[2] for capsule in capsules])[:, None, None]
         self._ends = CAMERA.project(ends)  # [frames, capsules, 2, 2]

@@ -62,6 +62,7 @@ def _clutter(walls: np.ndarray, furniture: np.ndarray, rng: np.random.Generator)
 
     rough = rng.lognormal(0, 0.4)
     inside = walls + np.array([(0, 1.2, 0), (0, 0, 0)])
+    far = walls + np.array([(0, 2.5, 0), (0, 0, 0)])
     scatter(face(walls, 1, 1, 0.25), 200, 0.06 * rough, 0.8)
     for corner, axis in ((0, 0), (1, 0), (0, 2), (1, 2)):
         scatter(face(inside, corner, axis), 80, 0.008 * rough, 0.9)
@@ -71,7 +72,7 @@ def _clutter(walls: np.ndarray, furniture: np.ndarray, rng: np.random.Generator)
     # Echoes that have bounced several times seem to come from anywhere in the far half.
     scatter(np.array([(-4, 3.5, -1.5), (5, 9, 1.5)]), 400, 0.012 * rough, 0.5)
     for corner, axis in SURFACES[:3]:
-        scatter(face(inside + [(0, 1.3, 0), (0, 0, 0)], corner, axis), rng.poisson(1.5), 0.6, 0.7)
+        scatter(face(far, corner, axis), rng.poisson(1.5), 0.6, 0.7)
     for piece in furniture:
         shine = rng.lognormal(0, 0.5)
         scatter(face(piece, 0, 1, 0.02), 14, 0.03 * shine, 0.8)
