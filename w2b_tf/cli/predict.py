@@ -25,7 +25,7 @@ def add_flags(parser: ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="FILE",
-        help="ending in .csv, .npz, .jsonl or .trc; any other ending gives CSV. For heatmaps, .json",
+        help="ending in .csv, .npz, .jsonl or .trc (any other gives CSV); for heatmaps, .json",
     )
     parser.add_argument("--angles", action="store_true", help="add joint angles, in degrees")
     parser.add_argument(

@@ -24,7 +24,7 @@ from w2b_tf.training.train import load_model
 def export(run: Run, folder: Path) -> Path:
     """Adds the next version to `folder`, and returns it."""
     run.require_finished("export")
-    with next_version(folder) as version, whole(version) as draft:
+    with next_version(folder, run.plan.task) as version, whole(version) as draft:
         run.plan.task.write_export(run, draft)
     return version
 

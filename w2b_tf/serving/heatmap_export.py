@@ -41,7 +41,7 @@ def write_export(run: Run, folder: Path) -> None:
         fingerprint=weights_fingerprint(model),
     )
     write_json(folder / CARD, card)
-    _write_saved_model(model, folder, (folder / CARD).read_text("utf-8"))
+    write_saved_model(model, folder, (folder / CARD).read_text("utf-8"))
     write_examples(example_inputs(card), folder)
 
 
@@ -56,7 +56,7 @@ def example_inputs(card: HeatmapCard) -> dict[str, Arrays]:
     }
 
 
-def _write_saved_model(model: HeatmapModel, folder: Path, card: str) -> None:
+def write_saved_model(model: HeatmapModel, folder: Path, card: str) -> None:
     config = model.spec.input
 
     def signature(name: str, shape: tuple[int, ...]) -> dict:

@@ -1,23 +1,40 @@
 """The folder that holds an export's versions, and the files that lie beside them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from absl import logging
 
 from data_pipeline.errors import InputError
 from data_pipeline.files import whole
-from w2b_tf.inference.card import CARD, MODEL_NAME, REQUEST, SHIPPED, find_version, versions
+from w2b_tf.inference.card import (
+    CARD,
+    MODEL_NAME,
+    REQUEST,
+    SHIPPED,
+    find_version,
+    task_of_export,
+    versions,
+)
 from w2b_tf.serving import configs
+from w2b_tf.tasks import POINTS, Task
 
 
 @contextmanager
-def next_version(folder: Path) -> Iterator[Path]:
+def next_version(folder: Path, task: Task) -> Iterator[Path]:
     """Yields the path of the version to write, and then adds what a server needs beside it."""
     if folder.exists() and (not folder.is_dir() or (folder / CARD).exists()):
         raise InputError(f"{folder}: --out must be a folder to hold versions, or a new name.")
     earlier = versions(folder)
+    found = task
+    with suppress(InputError):  # A server passes over a damaged version.
+        found = task_of_export(find_version(folder))
+    if found is not task:
+        raise InputError(
+            f"{folder}: holds a model for {found.reads}, whose clients could not call one for "
+            f"{task.reads}. Choose another --out."
+        )
     version = folder / str(max(earlier, default=0) + 1)
     yield version
 
@@ -37,7 +54,7 @@ def next_version(folder: Path) -> Iterator[Path]:
 def export_shipped(folder: Path) -> Path:
     """Adds the shipped model to `folder` as its next version, and returns that."""
     source = find_version(SHIPPED)
-    with next_version(folder) as version, whole(version) as draft:
+    with next_version(folder, POINTS) as version, whole(version) as draft:
         # File by file, so as not to inherit the modes of a read-only installation.
         for path in filter(Path.is_file, source.rglob("*")):
             copy = draft / path.relative_to(source)
