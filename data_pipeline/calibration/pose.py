@@ -40,9 +40,7 @@ class Fit:
 
 
 def read_sightings(path: Path, camera: Camera, camera_axes: str = CAMERA_AXES) -> Sightings:
-    remedy = (
-        "Name the columns radar_x, _y and _z, then camera_x, _y and _z, or u, v and depth."
-    )
+    remedy = "Name the columns radar_x, _y and _z, then camera_x, _y and _z, or u, v and depth."
     header = find_header(path, _RADAR + _CAMERA, _RADAR + _PIXELS, remedy=remedy)
     in_pixels = bool(header.lacks(_CAMERA))
     table = read_table(path, _RADAR + (_PIXELS if in_pixels else _CAMERA))
@@ -82,8 +80,8 @@ def fit_pose(sightings: Sightings, radar_axes: str | None = None, tolerance_m: f
     if _is_far_better(mirrored.rms_m, fit.rms_m):
         raise InputError(
             f"{path}: with these axes the two sets are mirror images: the residual is "
-            f"{1000 * fit.rms_m:.0f} mm, and {1000 * mirrored.rms_m:.0f} mm with one axis reversed. "
-            f"Correct --radar_axes or --camera_axes. MMVR's left-handed radar has {MMVR_AXES}."
+            f"{1000 * fit.rms_m:.0f} mm, and {1000 * mirrored.rms_m:.0f} mm with one axis "
+            f"reversed. Correct --radar_axes or --camera_axes. MMVR's radars have {MMVR_AXES}."
         )
     if fit.rms_m > tolerance_m:
         worst, scale = fit.residuals_m.argmax(), camera_spread[0] / radar_spread[0]

@@ -19,7 +19,7 @@ from data_pipeline.signal.spectra import (
 
 MAX_POINTS = 2000  # In a frame. The strongest are kept.
 NEAREST_M = 0.2  # What is nearer is the transmitters' own leak.
-SIDELOBE_RATIO = 1e-3  # A Hann window's highest is 31.5 dB down.
+SIDELOBE_RATIO = 2e-3  # A Hann window's highest is 31.5 dB down, and this is 27.
 _SIDELOBE_REACH = 17  # Range cells.
 _FEWEST_ANGLES = 256
 

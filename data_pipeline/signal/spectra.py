@@ -51,11 +51,13 @@ class RangeDoppler:
         gains = radar.polarity[:, None] if corrections is None else corrections
         by_sample = gains[channels] * window(chirps.samples, tapers.range)
         self._by_sample = by_sample[:, None].astype(np.complex64)
-        self._by_loop = window(chirps.loops, tapers.doppler)[:, None]
         # What moves turns in phase between one transmitter's slot and the next. Left in, that
-        # would pass for an angle.
-        delays = chirps.slots[channels] / len(chirps.transmitters)
-        cycles = np.outer(delays, signed_bins(chirps.loops) / chirps.loops)
+        # would pass for an angle. With one window over all the frame's chirps, taking it out is
+        # right for speeds between the bins too.
+        slots, count = chirps.slots[channels], len(chirps.transmitters)
+        by_chirp = window(chirps.loops * count, tapers.doppler).reshape(chirps.loops, count)
+        self._by_loop = by_chirp.T[slots, :, None]
+        cycles = np.outer(slots / count, signed_bins(chirps.loops) / chirps.loops)
         self._to_first_slot = np.exp(-2j * np.pi * cycles)[..., None].astype(np.complex64)
 
     def __call__(self, cube: np.ndarray) -> np.ndarray:
@@ -63,7 +65,8 @@ class RangeDoppler:
         cube *= self._by_sample
         spectra = fft.fft(cube, overwrite_x=True)[..., : self.range_bins] * self._by_loop
         if self._remove_static:
-            spectra -= self._by_loop * (spectra.sum(axis=1, keepdims=True) / self._by_loop.sum())
+            weights = self._by_loop / self._by_loop.sum(axis=1, keepdims=True)
+            spectra -= weights * spectra.sum(axis=1, keepdims=True)
         spectra = fft.fft(spectra, axis=1, overwrite_x=True)
         spectra *= self._to_first_slot
         if self._remove_static:
