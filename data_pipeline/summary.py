@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from data_pipeline.heatmaps.mmvr_files import frame_numbers
+from data_pipeline.heatmaps.records import HeatmapRecording
 from data_pipeline.heatmaps.shards import LABELS
 from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.manifest import RecordingEntry
@@ -56,6 +59,19 @@ def of_store(store: Store) -> Summary:
         "losses": manifest.losses,
         "notes": manifest.notes,
         "warnings": [*warnings, *manifest.caveats],
+    }
+
+
+def of_heatmap_folder(folder: Path, recording: HeatmapRecording) -> Summary:
+    entry = RecordingEntry(recording.name, len(recording), 0, recording.frame_rate, "", "")
+    numbers = recording.frame_numbers
+    labelled = np.isin(numbers, frame_numbers(folder, "bbox"))
+    return {
+        "format": "mmvr",
+        "kind": "heatmaps",
+        **_frames([entry], numbers, recording.time_s, has_points=False),
+        "first_frame": int(numbers[0]),
+        "labelled_frames": int(labelled.sum()),
     }
 
 

@@ -43,6 +43,8 @@ class HeatmapStore(BaseStore):
         """[views, 256, 128], as the source has them: linear, and with NaN."""
         row, folder = self.index[position], self._folders[self.recording_of(np.asarray(position))]
         number = int(row["number"])
+        if not folder.is_dir():
+            raise InputError(self.source_problem())
         if mmvr_files.maps_checksum(folder, number) != row["maps_checksum"]:
             raise InputError(
                 f"{mmvr_files.frame_path(folder, number, 'radar')}: has changed since "

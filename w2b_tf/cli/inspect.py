@@ -1,4 +1,4 @@
-"""Say what a capture, a .cfg, a motion file or prepared data holds."""
+"""Say what a capture, a .cfg, a motion file, heatmaps or prepared data holds."""
 
 import dataclasses
 import json
@@ -10,6 +10,8 @@ from data_pipeline import manifest, summary
 from data_pipeline.captures.formats import read_capture
 from data_pipeline.errors import InputError
 from data_pipeline.formats import read_motion
+from data_pipeline.heatmaps import mmvr_files
+from data_pipeline.heatmaps.records import FRAME_RATE
 from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.mocap.formats import motion_format
 from data_pipeline.options import Options
@@ -23,7 +25,7 @@ OVERLAY = "overlay.png"  # In labelled prepared data.
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("path", type=Path, metavar="PATH")
     parser.add_argument(
-        "--picture", type=Path, metavar="PNG", help="draw labelled data's points and labels"
+        "--picture", type=Path, metavar="PNG", help="draw prepared data with its labels"
     )
     parser.add_argument(
         "--model",
@@ -48,15 +50,19 @@ def run(flags: Namespace) -> None:
 
 def describe_prepared(folder: Path, picture: Path | None = None) -> summary.Summary:
     if manifest.Manifest.read(folder).kind == "heatmaps":
+        heatmaps = HeatmapStore(folder, lazy=True)
+        description = summary.of_heatmap_store(heatmaps)
         if picture:
-            raise InputError(f"{folder}: --picture needs prepared data with points and labels.")
-        return summary.of_heatmap_store(HeatmapStore(folder, lazy=True))
-    store = Store(folder, lazy=True)
-    description = summary.of_store(store)
-    if picture:
-        from w2b_tf.viz.overlay import write_overlay
+            from w2b_tf.viz.heatmap_overlay import write_heatmap_overlay
 
-        write_overlay(store, picture)
+            write_heatmap_overlay(heatmaps, picture)
+    else:
+        store = Store(folder, lazy=True)
+        description = summary.of_store(store)
+        if picture:
+            from w2b_tf.viz.overlay import write_overlay
+
+            write_overlay(store, picture)
     if picture or (folder / OVERLAY).exists():
         description["overlay"] = str(picture or folder / OVERLAY)
     return description
@@ -67,6 +73,9 @@ def _describe_file(path: Path, options: Options, model: Path | None) -> summary.
         from data_pipeline.captures.ti_cfg import read_cfg
 
         return {"format": "ti_cfg", **dataclasses.asdict(read_cfg(path))}
+    if path.is_dir() and len(mmvr_files.frame_numbers(path)):
+        frame_rate = options.frame_rate or FRAME_RATE
+        return summary.of_heatmap_folder(path, mmvr_files.read_recording(path, frame_rate))
     if not (path.is_file() and (name := motion_format(path))):
         capture = read_capture(path, options)
         differences = Card.read(find_version(model)).differences(capture)

@@ -35,5 +35,6 @@ def write(dataset: Dataset, format_name: str, flags: Namespace) -> None:
     if flags.workers is not None and flags.workers < 1:
         raise InputError(f"--workers must be 1 or more, not {flags.workers}.")
     written = write_store(dataset, flags.out, format_name, flags.workers or cores())
-    picture = flags.out / OVERLAY if written.channels and written.skeleton else None
+    is_drawn = written.kind == "heatmaps" or (written.channels and written.skeleton)
+    picture = flags.out / OVERLAY if is_drawn else None
     print(f"{format_description(describe_prepared(flags.out, picture))}\nWrote {flags.out}")

@@ -68,7 +68,7 @@ def _captures(flags: Namespace) -> None:
     scene = scenes.Scene((flags.seed,), flags.adc, people=2)
     with whole(flags.out) as draft:
         adc.write_captures(scene, draft, flags.seed)
-        images = (Image(i, f"{i:05d}", scene.people(i)) for i in range(scene.frames))
+        images = (Image(i, scene.people(i)) for i in range(scene.frames))
         write_results(draft / "labels.json", images)
     out = shlex.quote(str(flags.out))
     print(

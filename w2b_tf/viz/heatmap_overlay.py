@@ -1,0 +1,31 @@
+"""Maps and labels of prepared heatmaps in one picture, where a wrong clock or camera shows."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from data_pipeline.errors import InputError
+from data_pipeline.files import whole
+from data_pipeline.heatmaps.scaling import log_maps
+from data_pipeline.heatmaps.store import HeatmapStore
+from w2b_tf.viz.planes import Scene, planes_picture
+
+SHOWN = 3
+
+
+def write_heatmap_overlay(store: HeatmapStore, path: Path) -> None:
+    if path.exists():
+        raise InputError(f"{path}: already exists. Choose another --picture.")
+    if problem := store.source_problem():
+        raise InputError(problem)
+    people = store.index["people"]
+    fullest = np.flatnonzero(people >= min(people.max(), 1))
+    scenes = []
+    for position in np.unique(fullest[(2 * np.arange(SHOWN) + 1) * len(fullest) // (2 * SHOWN)]):
+        store.check(position)
+        frame = store.frame(position)
+        title = f"{store.entry_at(position).name[-28:]}, frame {frame.number}"
+        scenes.append(Scene(log_maps(frame.maps), true=frame.people, title=title))
+    with whole(path) as draft:
+        Image.fromarray(planes_picture(scenes)).save(draft, format="png")
