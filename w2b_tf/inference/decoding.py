@@ -12,8 +12,7 @@ LEAST_SCORE = 0.02  # Of a person who is given at all.
 LEAST_PEAK, MOST_PEAKS = 0.05, 12  # In one joint's map.
 LEAST_JOINTS = 3
 LEAST_FLOW = 0.05  # Of a field along a limb, at 9 of its 10 samples.
-SHORT_CELLS = 1.5  # A shorter limb has no direction that a field could show.
-NEAR_CELLS = 4.0  # Joints this near may be linked with no help from the field.
+NEAR_CELLS = 4.0  # Joints this near may be linked whatever the field: it is too coarse for a face.
 _ALONG = np.linspace(0, 1, 10)[:, None]
 _HALF_SURE = 3.0  # The sum of a pose's peaks at which it scores 0.5.
 
@@ -58,7 +57,7 @@ def _paste(mask: np.ndarray, box: np.ndarray, image: np.ndarray) -> None:
 
 
 def linked_people(joint_maps: np.ndarray, fields: np.ndarray) -> People:
-    """Of joint maps [17, rows, columns] and part affinity fields [19, 2, rows, columns].
+    """Of joint maps [17, ...] and part affinity fields [19, 2, ...], each over the whole image.
 
     Links are taken from the best down. Each joins two partial people unless both have the same
     joint. A joint that was not found lies on its nearest neighbour that was, and scores 0.
@@ -110,13 +109,13 @@ def _links(
     limbs, a, b = np.nonzero(starts[:, :, None] & ends[:, None])
     steps = peaks[b, :2] - peaks[a, :2]
     cells, pixels = np.linalg.norm(steps, axis=1), np.linalg.norm(steps * cell, axis=1)
-    x, y = np.rint(peaks[a, :2] + _ALONG[..., None] * steps).astype(int).T
+    along = (peaks[a, :2] + 0.5 + _ALONG[..., None] * steps) * cell / (WIDTH, HEIGHT)
+    x, y = (along * fields.shape[:1:-1]).astype(int).T
     x, y = x.clip(0, fields.shape[3] - 1), y.clip(0, fields.shape[2] - 1)
     directions = steps * cell / np.maximum(pixels, 1e-6)[:, None]
     flow = np.einsum("nsd,nd->ns", fields[limbs[:, None], :, y, x], directions)
 
-    agreement = np.where(cells < SHORT_CELLS, 1, flow.mean(axis=1))
-    scores = agreement + np.minimum(peaks[a, 2], peaks[b, 2]) - pixels / HEIGHT
+    scores = flow.mean(axis=1) + np.minimum(peaks[a, 2], peaks[b, 2]) - pixels / HEIGHT
     allowed = ((flow > LEAST_FLOW).mean(axis=1) > 0.8) | (cells < NEAR_CELLS)
     return zip(scores[allowed].tolist(), a[allowed].tolist(), b[allowed].tolist(), strict=True)
 

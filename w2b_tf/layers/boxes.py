@@ -88,10 +88,14 @@ def crop(features: Tensor, boxes: Tensor, shape: tuple[int, int]) -> Tensor:
     A box whose ends are swapped is read backwards.
     """
     x1, y1, x2, y2 = ops.split(ops.stop_gradient(boxes), 4, axis=-1)
-    down = interpolation(y1 + (y2 - y1) * spaced(shape[0]), features.shape[1])
-    across = interpolation(x1 + (x2 - x1) * spaced(shape[1]), features.shape[2])
-    rows = ops.einsum("bnyh,bhwc->bnywc", ops.cast(down, features.dtype), features)
-    return ops.einsum("bnxw,bnywc->bnyxc", ops.cast(across, features.dtype), rows)
+    _, rows, columns, channels = features.shape
+    down = ops.cast(interpolation(y1 + (y2 - y1) * spaced(shape[0]), rows), features.dtype)
+    across = ops.cast(interpolation(x1 + (x2 - x1) * spaced(shape[1]), columns), features.dtype)
+    # On a CPU these two products take half the time of an einsum, or of gathering.
+    lines = ops.matmul(listed(down), merged(features, 2))
+    lines = ops.reshape(lines, (-1, shape[0], columns, channels))
+    cells = ops.matmul(ops.reshape(across, (-1, 1, shape[1], columns)), lines)
+    return ops.reshape(cells, (-1, boxes.shape[1], *shape, channels))
 
 
 def merged(x: Tensor, axes: int) -> Tensor:

@@ -43,12 +43,12 @@ class Residual(Module):
         super().__init__(**kwargs)
         self.first = NormedConvolution(width, (3, 3), 2 if halves else 1, name="first")
         self.second = NormedConvolution(width, (3, 3), name="second")
-        self.shortcut = NormedConvolution(width, (1, 1), name="shortcut") if halves else None
+        self.shortcut = NormedConvolution(width, (1, 1), 2, name="shortcut") if halves else None
 
     def call(self, x: Tensor, training: bool = False) -> Tensor:
         change = self.second(ops.relu(self.first(x, training=training)), training=training)
         if self.shortcut:
-            x = self.shortcut(x[:, ::2, ::2], training=training)
+            x = self.shortcut(x, training=training)
         return ops.relu(x + change)
 
 

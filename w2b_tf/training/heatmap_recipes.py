@@ -63,9 +63,16 @@ class HeatmapRecipe(BaseRecipe):
     def __post_init__(self) -> None:
         if missing := [name for name in self.stages() if getattr(self, name) is None]:
             raise ValueError(f"model {self.model.kind} needs a schedule for {missing[0]}")
+        if not isinstance(self.model, RFPoseConfig):
+            coarsest = len(self.model.backbone.widths) - 1
+            if self.model.backbone.cells(coarsest, self.input.downsample) < 2:
+                raise ValueError("model.backbone has too many levels for this input.downsample")
         if isinstance(self.model, DetrConfig):
             if self.runtime.xla:
                 raise ValueError("runtime.xla cannot compile a DETR's Hungarian matching")
+            cells = self.model.backbone.cells(self.model.level, self.input.downsample)
+            if self.model.seeded and self.model.queries > cells:
+                raise ValueError(f"model.queries must be at most the level's {cells} cells")
             if self.model.queries < self.input.most_people:
                 raise ValueError("model.queries must be at least input.most_people")
 
@@ -107,14 +114,14 @@ PAPER_DETR = HeatmapRecipe(
     detector=DetectorTraining(**_PAPER),
     masks=HeatmapTraining(**_PAPER),
 )
-PAPER_TWO_VIEW_DETR = PAPER_DETR.changed("input.views=2", "model.level=0", "model.keypoints=true")
+PAPER_TWO_VIEW_DETR = PAPER_DETR.changed("input.views=2", "model.keypoints=true")
 
 # For two cores.
 _INPUT = HeatmapInput(downsample=2, most_people=3, motion=True)
 _BACKBONE = BackboneConfig(
     stem_kernel=4, pool=False, widths=(16, 32, 48), blocks=(0, 1, 1), pyramid_width=24, smooth=False
 )
-_CROP = CropConfig(rows=8, columns=12, fixed=True)
+_CROP = CropConfig(rows=6, columns=12, fixed=True)
 _MASKS = UNetConfig(kind="unet", side=16, depth_samples=4, widths=(16, 32))
 _SHORT: dict = {
     "batch": 16,
@@ -128,7 +135,9 @@ _SHORT: dict = {
 RFPOSE = HeatmapRecipe(
     family="heatmap",
     input=_INPUT,
-    model=RayPoseConfig(kind="rfpose_rays", backbone=_BACKBONE),
+    model=RayPoseConfig(
+        kind="rfpose_rays", grid=(40, 52), backbone=replace(_BACKBONE, pyramid_width=48)
+    ),
     pose=PoseTraining(steps=3000, **_SHORT),
 )
 RFMASK = HeatmapRecipe(

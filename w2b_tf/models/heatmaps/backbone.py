@@ -55,7 +55,7 @@ class Backbone(Module):
             for level, blocks in enumerate(config.blocks)
         ]
         self.laterals = [
-            convolution(width, 1, f"lateral_{level}")
+            keras.layers.Dense(width, name=f"lateral_{level}")
             for level in range(self.levels[0], len(config.widths))
         ]
         self.smoothing = [

@@ -51,6 +51,9 @@ class BackboneConfig:
         if len(self.blocks) != len(self.widths) or 0 in self.blocks[1:]:
             raise ValueError("give blocks for each of the widths; only the first may have none")
 
+    def cells(self, level: int, downsample: int) -> int:
+        return ROWS * COLUMNS // (downsample << (level + 1 + self.pool)) ** 2
+
     def require_level(self, level: int) -> None:
         if level >= len(self.widths):
             raise ValueError(f"the backbone has levels 0 to {len(self.widths) - 1}, not {level}")
@@ -121,6 +124,8 @@ class RayPoseConfig:
 
     def __post_init__(self) -> None:
         self.backbone.require_level(self.level)
+        if self.grid[0] % 2 or self.grid[1] % 2:
+            raise ValueError("grid must have an even number of rows and of columns")
 
 
 @settings
@@ -154,7 +159,7 @@ class DetrConfig:
 
     kind: Literal["detr"]
     backbone: BackboneConfig = BackboneConfig()
-    level: NonNegativeInt = 2  # That the tokens come from.
+    level: NonNegativeInt = 0  # That the tokens come from.
     tokens: PositiveInt = 256  # The strongest cells of each view.
     width: PositiveInt = 256
     heads: PositiveInt = 8
@@ -162,7 +167,7 @@ class DetrConfig:
     encoder_layers: NonNegativeInt = 6
     decoder_layers: PositiveInt = 6
     dropout: Fraction = 0.1
-    queries: PositiveInt = 10
+    queries: Annotated[int, Field(ge=1, le=100)] = 10
     seeded: bool = False  # Queries start at the likeliest cells, not at learned places.
     crop: CropConfig | None = None  # With it, each layer also reads the features round its box.
     keypoints: bool = False

@@ -104,7 +104,7 @@ class DecoderLayer(Module):
         self.crop, self.views = config.crop, views
         self.place = dense(width, "place")
         if self.crop:
-            self.look, self.seen = dense(config.hidden, "look"), dense(width, "seen")
+            self.look, self.seen = dense(width, "look"), dense(width, "seen")
         self.own_norm, self.norm = layer_norm("own_norm"), layer_norm("norm")
         self.own = Attention(width, heads, width // heads, True, config.dropout, name="own")
         self.block = _block(config, "block")
@@ -135,9 +135,9 @@ class Detr(Module):
     def __init__(self, config: DetrConfig, views: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.config = config
-        self.backbones = [
-            Backbone(config.backbone, (0, config.level), name=v) for v in VIEWS[:views]
-        ]
+        # For crops and masks, and for tokens. Only crops would train a finer level than theirs.
+        self.levels = (0 if config.crop else config.level, config.level)
+        self.backbones = [Backbone(config.backbone, self.levels, name=v) for v in VIEWS[:views]]
         self.encoder = Encoder(config, views, name="encoder")
         self.start = (SeededQueries if config.seeded else LearnedQueries)(config, name="start")
         self.decoder = [
@@ -150,7 +150,7 @@ class Detr(Module):
 
     def call(self, views: list[Tensor], training: bool = False) -> dict[str, Any]:
         pyramids = [b(v, training=training) for b, v in zip(self.backbones, views, strict=True)]
-        features, levels = ([pyramid[n] for pyramid in pyramids] for n in (0, self.config.level))
+        features, levels = ([pyramid[n] for pyramid in pyramids] for n in self.levels)
         tokens, start = self.encoder(levels, training=training), self.start(levels[0])
 
         x, horizontal = start.pop("queries"), around(start.pop("places") * MAP_BOX[:2], USUAL_SIZE)

@@ -24,9 +24,10 @@ _GIVEN = ("scores", "boxes", "horizontal_boxes", "vertical_boxes")
 class HeatmapModel(keras.Model):
     """Takes `maps` [batch, views, frames, rows, columns]. Uses only keras.ops.
 
-    RF-Pose gives `joint_maps` [batch, 17, *grid] and `fields` [batch, 19, 2, *grid]. The others
-    give [batch, guesses, ...]: `scores`, `boxes`, `horizontal_boxes`, and `masks` (probabilities)
-    that span `mask_boxes`; and, if they have them, `vertical_boxes` and `keypoints`.
+    RF-Pose gives `joint_maps` [batch, 17, *grid] and `fields` [batch, 19, 2, rows, columns].
+    The others give [batch, guesses, ...]: `scores`, `boxes`, `horizontal_boxes`, and `masks`
+    (probabilities) that span `mask_boxes`; and, if they have them, `vertical_boxes` and
+    `keypoints`.
     """
 
     def __init__(self, spec: HeatmapSpec, seed: int = 0, **kwargs: Any) -> None:

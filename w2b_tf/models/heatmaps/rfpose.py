@@ -1,6 +1,6 @@
 """RF-Pose: a map for each joint, and a part affinity field for each limb, over the image.
 
-Both networks give `joint_logits` [batch, 17, *grid] and `fields` [batch, 19, 2, *grid].
+Both networks give `joint_logits` [batch, 17, *grid] and `fields` [batch, 19, 2, rows, columns].
 """
 
 from typing import Any
@@ -95,13 +95,18 @@ class RayFactors(Module):
         rays = to_columns(WIDTH * spaced(self.grid[1]), HEIGHT * spaced(self.grid[0]), ahead)
         weights = interpolation(rays[self.view].astype(np.float32) / COLUMNS, x.shape[2])
         x = ops.leaky_relu(ops.matmul(ops.cast(weights, x.dtype), x), 0.1)
-        return self.joints(x), self.fields(x)
+        return self.joints(x), self.fields(
+            ops.reshape(x, (-1, depths, x.shape[2] // 2, 2 * self.width))
+        )
 
 
 @keras.saving.register_keras_serializable(package="w2b_tf")
 class RayPose(Module):
     """At each depth, the horizontal view says in which of the image's columns a joint is, and the
-    vertical view in which rows. A map is the sum, over depths, of the two's product."""
+    vertical view in which rows. A map is the sum, over depths, of the two's product.
+
+    Its fields have half the grid's rows and columns.
+    """
 
     def __init__(self, config: RayPoseConfig, views: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -130,4 +135,4 @@ class RayPose(Module):
 
 
 def _over_depths(down: Tensor, across: Tensor) -> Tensor:
-    return ops.einsum("bdyk,bdxk->bkyx", down, across)
+    return ops.matmul(ops.transpose(down, (0, 3, 2, 1)), ops.transpose(across, (0, 3, 1, 2)))

@@ -1,7 +1,5 @@
 """What the stages of every heatmap model share: their examples, and their pictures."""
 
-from typing import Protocol
-
 import numpy as np
 import tensorflow as tf
 
@@ -11,7 +9,6 @@ from data_pipeline.examples import Examples
 from data_pipeline.heatmaps.geometry import CAMERA, metres_to_row
 from data_pipeline.heatmaps.records import SHAPES, People
 from data_pipeline.heatmaps.shards import Label
-from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.heatmaps.windows import HeatmapWindows
 from data_pipeline.records import Subset
 from w2b_tf.evaluation.people_metrics import JOINT_CUT_OFF
@@ -19,20 +16,13 @@ from w2b_tf.inference.decoding import decode
 from w2b_tf.layers.boxes import around, sizes
 from w2b_tf.models.heatmaps import planes
 from w2b_tf.models.heatmaps.model import HeatmapModel
+from w2b_tf.training.heatmap_data import HeatmapData
 from w2b_tf.training.heatmap_recipes import HeatmapTraining
 from w2b_tf.training.stage import Stage
 from w2b_tf.viz.planes import Scene, planes_picture
 
 MASK_SHAPE = (64, 48)  # Of a label, across its own box.
 STANDING_M = 1.7
-
-
-class SplitStore(Protocol):
-    @property
-    def store(self) -> HeatmapStore: ...
-
-    @property
-    def split(self) -> str: ...
 
 
 class HeatmapStage(Stage):
@@ -43,7 +33,7 @@ class HeatmapStage(Stage):
     schedule: HeatmapTraining
     labels: tuple[Label, ...]
 
-    def __init__(self, model: HeatmapModel, data: SplitStore, schedule: HeatmapTraining) -> None:
+    def __init__(self, model: HeatmapModel, data: HeatmapData, schedule: HeatmapTraining) -> None:
         self.model, self.data, self.schedule = model, data, schedule
 
     def examples(self, subset: Subset) -> Examples:

@@ -7,10 +7,11 @@ from w2b_tf.layers.boxes import centres, take
 from w2b_tf.models.heatmaps.backbone import cell_places
 from w2b_tf.models.heatmaps.model import HeatmapModel
 from w2b_tf.models.heatmaps.planes import MAP_BOX
+from w2b_tf.training.heatmap_data import HeatmapData
 from w2b_tf.training.heatmap_recipes import DetectorTraining, HeatmapTraining
 from w2b_tf.training.stage import Mean, Measures
 from w2b_tf.training.stages.heatmaps import losses
-from w2b_tf.training.stages.heatmaps.common import HeatmapStage, SplitStore, known_joints
+from w2b_tf.training.stages.heatmaps.common import HeatmapStage, known_joints
 from w2b_tf.training.stages.heatmaps.losses import PLANES, box_cost, cross_entropy
 
 CENTRE_SPREAD = 0.7  # In cells of the level that seeds the queries.
@@ -32,7 +33,7 @@ def matches(guesses: Batch, batch: Batch, queries: int, schedule: DetectorTraini
 class DetrStage(HeatmapStage):
     schedule: DetectorTraining
 
-    def __init__(self, model: HeatmapModel, data: SplitStore, schedule: DetectorTraining) -> None:
+    def __init__(self, model: HeatmapModel, data: HeatmapData, schedule: DetectorTraining) -> None:
         super().__init__(model, data, schedule)
         self.labels = ("boxes", "keypoints") if "keypoints" in model.tasks else ("boxes",)
         self.loss_weights = dict.fromkeys(("cells", "joint_scores", *PLANES), 1.0)
@@ -88,7 +89,7 @@ def _cell_loss(logits: tf.Tensor, batch: Batch) -> Mean:
 class DetrMaskStage(HeatmapStage):
     labels = ("boxes", "masks")
 
-    def __init__(self, model: HeatmapModel, data: SplitStore, schedule: HeatmapTraining) -> None:
+    def __init__(self, model: HeatmapModel, data: HeatmapData, schedule: HeatmapTraining) -> None:
         super().__init__(model, data, schedule)
         self.loss_weights, self.rates = {"masks": 1.0}, {model.masks: schedule.rate}
 

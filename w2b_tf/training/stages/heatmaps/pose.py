@@ -9,9 +9,10 @@ from data_pipeline.heatmaps.records import LIMBS
 from w2b_tf.layers.boxes import sizes, spaced
 from w2b_tf.models.heatmaps.backbone import cell_places
 from w2b_tf.models.heatmaps.model import HeatmapModel
+from w2b_tf.training.heatmap_data import HeatmapData
 from w2b_tf.training.heatmap_recipes import PoseTraining
 from w2b_tf.training.stage import Mean, Measures
-from w2b_tf.training.stages.heatmaps.common import HeatmapStage, SplitStore, known_joints
+from w2b_tf.training.stages.heatmaps.common import HeatmapStage, known_joints
 from w2b_tf.training.stages.heatmaps.losses import cross_entropy
 
 LEAST_SPREAD = 0.7  # In cells. A narrower Gaussian could not be placed between them.
@@ -22,6 +23,11 @@ def _spreads(batch: Batch, spread: float) -> tf.Tensor:
     return spread * tf.sqrt(tf.reduce_prod(sizes(batch["boxes"]), axis=-1, keepdims=True))
 
 
+def _over_people(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    """The outer products of two [batch, people, maps, values], added over people."""
+    return tf.transpose(a, (0, 2, 3, 1)) @ tf.transpose(b, (0, 2, 1, 3))
+
+
 def joint_targets(batch: Batch, grid: tuple[int, int], spread: float) -> tf.Tensor:
     """[batch, 17, *grid]: a Gaussian for each joint that is known, added over people."""
     keypoints, profiles = batch["keypoints"], []
@@ -30,7 +36,7 @@ def joint_targets(batch: Batch, grid: tuple[int, int], spread: float) -> tf.Tens
         gaps = (keypoints[..., axis, None] - pixels * spaced(cells)) / deviation
         profiles.append(tf.exp(-tf.minimum(tf.square(gaps) / 2, 30.0)))  # No slow subnormals.
     down = profiles[0] * known_joints(keypoints, batch["present"])[..., None]
-    return tf.minimum(tf.einsum("bpky,bpkx->bkyx", down, profiles[1]), 1.0)
+    return tf.minimum(_over_people(down, profiles[1]), 1.0)
 
 
 def field_targets(batch: Batch, grid: tuple[int, int], spread: float) -> tf.Tensor:
@@ -53,7 +59,7 @@ def field_targets(batch: Batch, grid: tuple[int, int], spread: float) -> tf.Tens
     farthest = tf.maximum(distances(along, length / 2 + reach), distances(across, reach))
     inside = tf.cast(farthest <= 1, tf.float32)
     counted = tf.concat([along, tf.cast(length > 0, tf.float32)], axis=-1) * drawn
-    sums = tf.einsum("bpld,bplc->bldc", counted, inside)
+    sums = _over_people(counted, inside)
     return tf.reshape(sums[:, :, :2] / tf.maximum(sums[:, :, 2:], 1.0), (-1, len(LIMBS), 2, *grid))
 
 
@@ -61,7 +67,7 @@ class PoseStage(HeatmapStage):
     schedule: PoseTraining
     labels = ("keypoints",)
 
-    def __init__(self, model: HeatmapModel, data: SplitStore, schedule: PoseTraining) -> None:
+    def __init__(self, model: HeatmapModel, data: HeatmapData, schedule: PoseTraining) -> None:
         super().__init__(model, data, schedule)
         self.loss_weights = {"joints": 1.0, "fields": schedule.field_weight}
         self.rates = {model.network: schedule.rate}
@@ -70,7 +76,8 @@ class PoseStage(HeatmapStage):
         found, weight = self.model.find(batch["maps"], training), batch["weight"]
         logits, spread = found["joint_logits"], self.schedule.spread
         joints = cross_entropy(logits, joint_targets(batch, logits.shape[2:], spread))
-        fields = tf.square(found["fields"] - field_targets(batch, logits.shape[2:], spread))
+        fields = found["fields"]
+        fields = tf.square(fields - field_targets(batch, fields.shape[3:], spread))
         # Each is a sum over a map's cells, and a mean over maps and frames.
         losses = {
             "joints": Mean.of(tf.reduce_sum(joints, axis=(2, 3)), weight),

@@ -5,9 +5,10 @@ import tensorflow as tf
 from data_pipeline.batching import Batch
 from w2b_tf.layers.boxes import overlaps, take
 from w2b_tf.models.heatmaps.model import HeatmapModel
+from w2b_tf.training.heatmap_data import HeatmapData
 from w2b_tf.training.heatmap_recipes import DetectorTraining
 from w2b_tf.training.stage import Mean, Measures
-from w2b_tf.training.stages.heatmaps.common import HeatmapStage, SplitStore
+from w2b_tf.training.stages.heatmaps.common import HeatmapStage
 from w2b_tf.training.stages.heatmaps.losses import box_cost, box_iou, cross_entropy, mask_measures
 
 BACKGROUND_OVERLAP = 0.3  # An anchor between this and a person's IoU is left out of the loss.
@@ -26,7 +27,7 @@ class RFMaskStage(HeatmapStage):
     schedule: DetectorTraining
     labels = ("boxes", "masks")
 
-    def __init__(self, model: HeatmapModel, data: SplitStore, schedule: DetectorTraining) -> None:
+    def __init__(self, model: HeatmapModel, data: HeatmapData, schedule: DetectorTraining) -> None:
         super().__init__(model, data, schedule)
         names = ("anchor_boxes", "horizontal_boxes", "boxes", "masks")
         # As if half of the anchors in the loss were drawn from people, and half from the rest.
