@@ -60,7 +60,7 @@ def _read(path: Path) -> ChannelCalibration:
             found = io.loadmat(file, variable_names=("calibResult", "params"), simplify_cells=True)
         result, params = found["calibResult"], found["params"]
         # TI's files keep the FFTs themselves, and ours just their size.
-        size = len(result["Rx_fft"]) if "Rx_fft" in result else int(params.get("FFT_size", 0))
+        size = len(result["Rx_fft"]) if "Rx_fft" in result else int(dict(params).get("FFT_size", 0))
         return ChannelCalibration(
             np.asarray(result["RangeMat"], float),
             np.asarray(result["PeakValMat"], complex),

@@ -35,8 +35,10 @@ def read_key_frames(path: Path, view: View) -> Table:
     places = {view if n == "radar" else n: place for n, place in found.items() if place is not None}
     table = read_columns(header, places)
     for name, frames in table.columns.items():
-        is_frame = (frames >= 0) & (frames < 1e8) & (table.units[name] in ("", "frame", "frames"))
-        table.require(name, is_frame, "a frame's number, counted from 0")
+        if table.units[name] not in ("", "frame", "frames"):
+            raise InputError(f"{path}: column {name} is in {table.units[name]!r}. Give frames.")
+        is_frame = (frames >= 0) & (frames < 1e8) & (frames == frames.round())
+        table.require(name, is_frame, "a frame's whole number, counted from 0")
     return table
 
 

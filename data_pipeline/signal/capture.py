@@ -100,7 +100,7 @@ def _board(settings: Settings, named: str | None, is_cascade: bool) -> tuple[Boa
         raise InputError(
             f"{settings.path}: is for a cascade. Give the folder that has master_0000_data.bin."
         )
-    # TI's 77 GHz boards with three transmitters all have one layout, and all have one row of four.
+    # The 77 GHz boards with a third transmitter share a layout, and all have one row of four.
     if not name and chirps.start_hz > 70e9 and (2 in chirps.transmitters or chirps.channels <= 4):
         name = "iwr1443" if settings.lanes == 4 else "iwr1843"
         notes.append(f"The antennas are taken to be an {name}'s. If they are not, give --board.")

@@ -77,13 +77,16 @@ def _read_cfg(path: Path) -> Settings:
     # Later SDKs put a subframe first, so count from the end: swap, interleave, threshold.
     swap, interleave = ["", "", *ti_cfg.arguments_of("adcbufcfg", text.casefold())[:-1]][-2:]
     lanes = {"0": 4, "1": 2}.get(interleave)
-    return Settings(path, chirps, frames, _bits(path, bits), swap == "1", lanes, _board_in(text))
+    board = _board_in(path, text)
+    return Settings(path, chirps, frames, _bits(path, bits), swap == "1", lanes, board)
 
 
-def _board_in(text: str) -> str | None:
+def _board_in(path: Path, text: str) -> str | None:
     """The Demo Visualizer's comment names the chip, and w2b's own files the board."""
     platform = re.search(r"platform\s*:\s*(\w+)", text.casefold())
     letters = re.sub(r"[\W_]", "", text.casefold())
+    if re.search("wr18(43|xx)aop", letters):
+        raise InputError(f"{path}: is for an xWR1843AOP, whose antennas w2b does not know.")
     named = [name for name in BOARDS if name in letters and name != "cascade"]
     return _PLATFORMS.get(platform[1] if platform else "", named[0] if len(named) == 1 else None)
 

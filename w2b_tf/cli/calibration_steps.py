@@ -43,8 +43,8 @@ def _rig_to_add_to(flags: Namespace, part: str, views: Iterable[View]) -> Rig:
 
 def _of_pose(pose: Pose) -> Report:
     return {
-        "rotation": np.round(pose.rotation, 6).tolist(),
-        "translation_m": np.round(pose.translation_m, 4).tolist(),
+        "rotation": (np.round(pose.rotation, 6) + 0.0).tolist(),
+        "translation_m": (np.round(pose.translation_m, 4) + 0.0).tolist(),
         "determinant": round(np.linalg.det(pose.rotation)),
         "radar_axes": pose.radar_axes,
         "turn_degrees": round(pose.turn_degrees, 1),

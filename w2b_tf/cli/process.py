@@ -17,7 +17,7 @@ from data_pipeline.heatmaps.geometry import VIEWS, View
 from data_pipeline.heatmaps.records import FRAME_RATE
 from w2b_tf.cli.inspect import format_description
 from w2b_tf.cli.raw import CAPTURE_HELP, FLIPS, add_raw_flags, open_raw, positive
-from w2b_tf.cli.writing import add_overwrite_flag, check_targets
+from w2b_tf.cli.writing import check_targets
 
 if TYPE_CHECKING:
     from data_pipeline.signal.capture import RawCapture
@@ -33,14 +33,14 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--out", type=Path, required=True, help="a new folder for maps, or a .csv for points")
     add("--frames", type=_span, default=slice(None), metavar="FIRST:STOP", help="as in 100:400")
     add("--json", action="store_true", help="print one JSON object")
-    add_overwrite_flag(parser)
+    add("--overwrite", action="store_true", help="replace a .csv that exists")
     add_raw_flags(parser)
 
     add = parser.add_argument_group("each radar's own").add_argument
     add("--channels", type=Path, metavar="MAT", help="the board's channel calibration")
     add("--flip", choices=FLIPS, help="x if left and right are swapped; xz if it is upside down")
     add("--vertical_cfg", type=Path, metavar="FILE", help="by default --cfg")
-    add("--vertical_channels", type=Path, metavar="MAT")
+    add("--vertical_channels", type=Path, metavar="MAT", help="the other board's")
     add("--vertical_flip", choices=FLIPS, help="xz if the board's own right is down")
 
     add = parser.add_argument_group("the FFTs").add_argument
@@ -100,9 +100,9 @@ def _check(flags: Namespace, paths: dict[View, Path], as_points: bool) -> None:
             kind = "maps: give --out a folder" if as_points else "points: give --out a .csv"
             raise InputError(f"--{name} is for {kind}, or leave it out.")
     for view in set(VIEWS) - set(paths):
-        if name := next((n for n in ("channels", "flip") if _own(flags, view, n)), None):
+        if idle := [name for name in ("channels", "flip") if _own(flags, view, name)]:
             raise InputError(
-                f"--{_PREFIXES[view]}{name} is for the {view} radar, which is not given."
+                f"--{_PREFIXES[view]}{idle[0]} is for the {view} radar, which is not given."
             )
     if as_points:
         check_targets([flags.out], next(iter(paths.values())), flags.overwrite)

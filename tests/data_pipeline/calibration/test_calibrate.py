@@ -131,7 +131,11 @@ def test_close_key_frames_give_an_offset_alone(calibrate):
 
 @pytest.mark.parametrize(
     ("radar", "message"),
-    [([5, 1005, 2025, 3005], "line 4"), ([3000, 2000, 1000, 0], "does not rise")],
+    [
+        ([5, 1005, 2025, 3005], "line 4"),
+        ([3000, 2000, 1000, 0], "does not rise"),
+        ([5, 1.005, 2.005, 3.005], "whole number"),
+    ],
 )
 def test_key_frames_of_no_steady_clock_are_refused(radar, message, calibrate):
     assert message in calibrate("clock in.csv", "camera,radar", [0, 1000, 2000, 3000], radar)

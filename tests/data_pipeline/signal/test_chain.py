@@ -168,7 +168,8 @@ def test_the_real_frame_gives_numpys_range_doppler_map(real_data, is_hann, tmp_p
 
 def test_tis_calibration_file_refocuses_a_cascade(tmp_path):
     extra_m = np.random.default_rng(0).uniform(0, 0.25, (12, 16))  # By slot.
-    measured = replace(CASCADE, slope=30, samples=128, ksps=4000, ghz=77.44)  # Same centre.
+    # Another profile, whose first sample is at the same frequency.
+    measured = replace(CASCADE, slope=30, samples=128, ksps=4000, ghz=77.12)
     spectra = np.fft.fft(measured.echoes([at(5, 0)], extra_m=extra_m)[0] * np.hanning(128), 640)
     bins = np.abs(spectra).argmax(axis=-1)
     peaks = np.take_along_axis(spectra, bins[..., None], -1)[..., 0]
@@ -177,9 +178,8 @@ def test_tis_calibration_file_refocuses_a_cascade(tmp_path):
     io.savemat(tmp_path / "board.mat", {"calibResult": result, "params": params})
 
     def peak(lengthened, calibrated):
-        sensor = replace(measured, samples=64, ksps=2000)
-        frame = sensor.echoes([at(3, 15)], extra_m=lengthened)
-        capture = opened(sensor, tmp_path / "take", [frame])
+        frame = CASCADE.echoes([at(3, 15)], extra_m=lengthened)
+        capture = opened(CASCADE, tmp_path / "take", [frame])
         corrections = read_corrections(tmp_path / "board.mat", capture.radar)
         mapper = Mapper(capture.radar, corrections=corrections if calibrated else None)
         polar = mapper.polar(capture.cube(0, mapper.channels))

@@ -107,6 +107,7 @@ def test_swapped_i_and_q_are_noticed(tmp_path):
         ("frameCfg 0 2 16", "frameCfg 0 999999999 16", "1 to 512 chirps"),
         (" 64 2000", " 63 2000", "even number"),
         (" 64 2000", " 64 fast", "line 5"),
+        ("IWR1843", "Platform:xWR18xx_AOP", "does not know"),
         ("IWR1843", "IWR1642", "antennas that the iwr1642 lacks"),
     ],
 )
