@@ -21,14 +21,19 @@ class Task:
     recipe: str  # The default.
     demo_recipe: str
     simulated_split: str
+    timed_batch: int  # At which a report gives throughput and memory.
 
     simulate: Part  # () to the data set of a run that was given none
     open_data: Part  # (folder, split, runtime, *each kind of extra data) to what stages read
     find_facts: Part  # (data, recipe.input) to what a model takes from it, and its profile
     summarise: Part  # A stage's validation figures to a few words
 
-    evaluate: Part  # (run, subset, data folder) to what `w2b evaluate --json` prints
-    format_report: Part  # (that, detailed) to text
+    score: Part  # (run, subset, data folder) to scores, whose `summary` is `w2b evaluate --json`
+    read_scores: Part  # (path)
+    format_report: Part  # (summary, detailed) to text
+    compare: Part  # (runs, choices) to a comparison
+    tables: Part  # (comparison)
+    sections: Part  # (comparison) to its part of a page
 
     write_export: Part  # (run, folder): one version
     read_card: Part  # (version)
@@ -57,12 +62,17 @@ POINTS = Task(
     recipe="small",
     demo_recipe="demo",
     simulated_split="cross_subject",
+    timed_batch=192,  # As in the paper's Table 3.
     simulate=_late("data_pipeline.simulate.dataset:simulate_dataset"),
     open_data=_late("w2b_tf.training.data:open_data"),
     find_facts=_late("w2b_tf.training.facts:facts_and_profile"),
     summarise=_late("w2b_tf.training.stages.common:summarise"),
-    evaluate=_late("w2b_tf.evaluation.evaluate:evaluate"),
+    score=_late("w2b_tf.evaluation.evaluate:score"),
+    read_scores=_late("w2b_tf.evaluation.scores:read_pose_scores"),
     format_report=_late("w2b_tf.evaluation.tables:format_report"),
+    compare=_late("w2b_tf.evaluation.comparison:Comparison"),
+    tables=_late("w2b_tf.evaluation.comparison_tables:all_tables"),
+    sections=_late("w2b_tf.viz.report.pose:pose_sections"),
     write_export=_late("w2b_tf.serving.export:write_export"),
     read_card=_late("w2b_tf.inference.card:Card.read"),
     example_inputs=_late("w2b_tf.serving.examples:example_inputs"),
@@ -77,12 +87,17 @@ HEATMAP = Task(
     recipe="two_view_detr",
     demo_recipe="heatmap_demo",
     simulated_split="unseen_rooms",
+    timed_batch=8,
     simulate=_late("w2b_tf.training.heatmap_data:simulate"),
     open_data=_late("w2b_tf.training.heatmap_data:open_data"),
     find_facts=_late("w2b_tf.training.heatmap_data:facts_and_profile"),
     summarise=_late("w2b_tf.training.heatmap_data:summarise"),
-    evaluate=_late("w2b_tf.evaluation.people:evaluate"),
+    score=_late("w2b_tf.evaluation.people:score"),
+    read_scores=_late("w2b_tf.evaluation.scores:read_people_scores"),
     format_report=_late("w2b_tf.evaluation.people_tables:format_people_report"),
+    compare=_late("w2b_tf.evaluation.people_comparison:PeopleComparison"),
+    tables=_late("w2b_tf.evaluation.people_comparison:all_tables"),
+    sections=_late("w2b_tf.viz.report.people:people_sections"),
     write_export=_late("w2b_tf.serving.heatmap_export:write_export"),
     read_card=_late("w2b_tf.inference.heatmap_card:HeatmapCard.read"),
     example_inputs=_late("w2b_tf.serving.heatmap_export:example_inputs"),

@@ -21,13 +21,12 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(flags: Namespace) -> None:
     from w2b_tf.evaluation.compare import FILES, write_comparison
-    from w2b_tf.evaluation.comparison import Comparison
-    from w2b_tf.evaluation.comparison_tables import all_tables
     from w2b_tf.evaluation.rows import require_comparable
     from w2b_tf.evaluation.sheets import markdown
 
     runs, choices = chosen_runs(flags)
     require_comparable(runs)
+    task = runs[0].plan.task
     if flags.out:
         if flags.out.is_file() or flags.out.suffix in (Path(name).suffix for name in FILES):
             raise InputError(f"--out {flags.out}: give a folder, for {', '.join(FILES)}.")
@@ -37,5 +36,5 @@ def run(flags: Namespace) -> None:
         comparison = write_comparison(runs, flags.out, choices)
         logging.info("Wrote %s in %s.", ", ".join(FILES), flags.out)
     else:
-        comparison = Comparison(runs, choices)
-    print(json.dumps(comparison.as_json()) if flags.json else markdown(all_tables(comparison)))
+        comparison = task.compare(runs, choices)
+    print(json.dumps(comparison.as_json()) if flags.json else markdown(task.tables(comparison)))

@@ -44,11 +44,12 @@ def run(flags: Namespace) -> None:
     (out / _MARK).touch()
 
     import_tensorflow()
+    from w2b_tf.evaluation.evaluate import evaluate
     from w2b_tf.serving.export import export
     from w2b_tf.training.train import tensorboard_command, train
 
     trained = train(request)
-    report = task.evaluate(trained)
+    report = evaluate(trained)
     with whole(out / "evaluation.json") as draft:
         draft.write_text(json.dumps(report, indent=1))
     version = export(trained, out / "model")

@@ -22,6 +22,7 @@ def run(flags: Namespace) -> None:
     data = trained.data_folder(flags.data)
 
     import_tensorflow()
-    task = trained.plan.task
-    report = task.evaluate(trained, flags.subset, data)
-    print(json.dumps(report) if flags.json else task.format_report(report))
+    from w2b_tf.evaluation.evaluate import evaluate
+
+    report = evaluate(trained, flags.subset, data)
+    print(json.dumps(report) if flags.json else trained.plan.task.format_report(report))

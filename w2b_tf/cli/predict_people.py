@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
@@ -25,8 +24,6 @@ from w2b_tf.tasks import HEATMAP
 
 if TYPE_CHECKING:
     from w2b_tf.inference.heatmap_estimator import HeatmapEstimator
-
-PICTURED_FRAMES = 3
 
 
 def predict_people(flags: Namespace) -> None:
@@ -50,18 +47,16 @@ def predict_people(flags: Namespace) -> None:
 def write_people(
     estimator: "HeatmapEstimator", recording: HeatmapRecording, out: Path, picture: Path | None
 ) -> coco.Written:
-    """The picture has the middle frame of each third, with any labels that the recording has."""
-    from w2b_tf.viz.planes import Scene, planes_picture
+    """The picture has three frames, with any labels that the recording has."""
+    from w2b_tf.viz.planes import Scene, pictured, planes_picture
 
-    places = (np.arange(PICTURED_FRAMES) + 0.5) / PICTURED_FRAMES * len(recording)
-    pictured = recording.frame_numbers[places.astype(int)] if picture else ()
-    scenes = []
+    shown, scenes = pictured(recording.frame_numbers) if picture else set(), []
 
     def images() -> Iterator[coco.Image]:
         seen = estimator.predict(recording)
         bar = tqdm(seen, "Predicting", len(recording), leave=False, disable=None, unit=" frames")
         for (number, maps, _), people in bar:
-            if number in pictured:
+            if number in shown:
                 true = recording.people(number)
                 scenes.append(Scene(log_maps(maps), people, true, f"frame {number}"))
             yield coco.Image(number, people)

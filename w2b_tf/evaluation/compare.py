@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from data_pipeline.files import whole
-from w2b_tf.evaluation.comparison import Choices, Comparison
-from w2b_tf.evaluation.comparison_tables import all_tables
+from w2b_tf.evaluation.comparison import BaseComparison, Choices
 from w2b_tf.evaluation.sheets import latex, markdown, spreadsheet
 from w2b_tf.evaluation.tables import TOPS
 from w2b_tf.training.run import Run
@@ -19,10 +18,11 @@ _COLUMNS = (
 
 def write_comparison(
     runs: Sequence[Run], folder: Path, choices: Choices | None = None
-) -> Comparison:
+) -> BaseComparison:
     """Replaces any FILES in `folder`. The runs must share their test data."""
-    comparison = Comparison(runs, choices or Choices())
-    tables = all_tables(comparison)
+    task = runs[0].plan.task
+    comparison = task.compare(runs, choices or Choices())
+    tables = task.tables(comparison)
     texts = markdown(tables), latex(tables), spreadsheet(_lines(comparison.as_json()))
     for name, text in zip(FILES, texts, strict=True):
         with whole(folder / name) as draft:
@@ -47,11 +47,11 @@ def _lines(report: dict[str, Any]) -> Iterator[list[Any]]:
 
 def _figures(row: dict[str, Any]) -> Iterator[tuple[str, int | None, str, dict[str, Any]]]:
     """The group, which is empty for all frames; its frames; the metric; and the figure."""
-    for group, figures in [("", row), *row["per_group"].items()]:
+    for group, figures in [("", row), *row.get("per_group", {}).items()]:
         for metric, figure in figures.items():
-            if metric.endswith("_mm") and figure:
+            if isinstance(figure, dict) and "difference" in figure:
                 yield group, figures["frames"], metric, figure
-    if tokens := row["tokens"]:
+    if tokens := row.get("tokens"):
         for name, tops in [*tokens["recall"].items(), ("spearman", tokens["spearman"])]:
             for top in TOPS:
                 if tops and tops[top]:

@@ -50,8 +50,8 @@ class Difference:
     interval: tuple[float, float] | None
 
 
-class Comparison:
-    """Where a method takes a `group`, None means all frames."""
+class BaseComparison:
+    """What the comparisons of every task have."""
 
     def __init__(self, runs: Sequence[Run], choices: Choices) -> None:
         require_comparable(runs)
@@ -63,11 +63,46 @@ class Comparison:
             row.name: [scored(run, choices.subset, choices.data) for run in row.runs]
             for row in self.rows
         }
-        first = self.scores[self.reference.name][0]
-        self.summary, self.recordings = first.summary, first.recordings
-        self.metrics = [key for key in self.recordings[0].totals if key != "true_jitter_mm"]
+        self.summary = self.scores[self.reference.name][0].summary
         caveats = [c for each in self.scores.values() for s in each for c in s.summary["caveats"]]
         self.caveats = [SIMULATED] * self.summary["simulated"] + list(dict.fromkeys(caveats))
+
+    def spread_at(self, row: Row, *path: str | int, scale: float = 1) -> Spread | None:
+        """Of any figure of `w2b evaluate --json`, by the keys that lead to it."""
+        found: list[Any] = [scores.summary for scores in self.scores[row.name]]
+        for key in path:
+            found = [branch and branch[key] for branch in found]
+        return Spread.of([figure and scale * figure for figure in found])
+
+    def heading(self) -> dict[str, Any]:
+        return {
+            **{key: self.summary[key] for key in ("simulated", "split", "subset", "frames")},
+            "caveats": self.caveats,
+            "notes": self.notes,
+            "reference": self.reference.name,
+        }
+
+    def about(self, row: Row) -> dict[str, Any]:
+        return {
+            "name": row.name,
+            "recipe": row.runs[0].plan.recipe_name,
+            "seeds": row.seeds,
+            "runs": [str(run.folder) for run in row.runs],
+            "budget": asdict(budget := row.budget()) | {"examples": budget.examples},
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class Comparison(BaseComparison):
+    """Of 3D poses. Where a method takes a `group`, None means all frames."""
+
+    def __init__(self, runs: Sequence[Run], choices: Choices) -> None:
+        super().__init__(runs, choices)
+        first: Scores = self.scores[self.reference.name][0]
+        self.recordings = first.recordings
+        self.metrics = [key for key in self.recordings[0].totals if key != "true_jitter_mm"]
         self.grouped = bool(choices.groups or first.action_groups)
         self.groups = _members(first, choices.groups)
 
@@ -77,13 +112,6 @@ class Comparison:
     def spread(self, row: Row, metric: str, group: str | None = None) -> Spread | None:
         sums, counts = self._totals(row, metric, group)
         return Spread.of(sums.sum(axis=1) / counts.sum()) if counts.any() else None
-
-    def spread_at(self, row: Row, *path: str | int, scale: float = 1) -> Spread | None:
-        """Of any figure of `w2b evaluate --json`, by the keys that lead to it."""
-        found: list[Any] = [scores.summary for scores in self.scores[row.name]]
-        for key in path:
-            found = [branch and branch[key] for branch in found]
-        return Spread.of([figure and scale * figure for figure in found])
 
     def difference(self, row: Row, metric: str, group: str | None = None) -> Difference | None:
         sums, counts = self._totals(row, metric, group)
@@ -117,20 +145,13 @@ class Comparison:
             return _over_seeds(each)
 
         return {
-            **{key: self.summary[key] for key in ("simulated", "split", "subset", "frames")},
+            **self.heading(),
             "recordings": len(self.recordings),
-            "caveats": self.caveats,
-            "notes": self.notes,
-            "reference": self.reference.name,
             "bootstrap": {"draws": DRAWS, "level": LEVEL},
             **{key: self.summary[key] for key in ("mean_pose", "true_jitter_mm")},
             "rows": [
                 {
-                    "name": row.name,
-                    "recipe": row.runs[0].plan.recipe_name,
-                    "seeds": row.seeds,
-                    "runs": [str(run.folder) for run in row.runs],
-                    "budget": asdict(budget := row.budget()) | {"examples": budget.examples},
+                    **self.about(row),
                     **figures(row, None),
                     "per_group": {group: figures(row, group) for group in self.groups},
                     "tokens": tokens(row),

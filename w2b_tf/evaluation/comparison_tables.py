@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from w2b_tf.evaluation.bootstrap import DRAWS, LEVEL
-from w2b_tf.evaluation.comparison import Comparison, Difference, Spread
+from w2b_tf.evaluation.comparison import BaseComparison, Comparison, Difference, Spread
 from w2b_tf.evaluation.sheets import Cell, Table
 from w2b_tf.evaluation.tables import CONTROLS, ERRORS, TOPS
 
@@ -19,7 +19,7 @@ def all_tables(c: Comparison) -> list[Table]:
     return [table for make in makers if (table := make(c))]
 
 
-def headed(c: Comparison, table: Table) -> Table:
+def headed(c: BaseComparison, table: Table) -> Table:
     """With all that must be known of its figures, wherever it is pasted."""
     place = f"{c.summary['split']}, {c.summary['subset']} frames"
     return replace(table, title=f"{table.title}: {place}", caveats=c.caveats)
@@ -32,9 +32,9 @@ def spread_cell(spread: Spread | None, digits: int = 1) -> Cell:
     return Cell(" ± ".join(f"{figure:.{digits}f}" for figure in figures))
 
 
-def ranked(spreads: Sequence[Spread | None]) -> list[Cell]:
+def ranked(spreads: Sequence[Spread | None], highest: bool = False) -> list[Cell]:
     """One column. Rows that are equal as printed share a mark."""
-    means = sorted({round(spread.mean, 1) for spread in spreads if spread})
+    means = sorted({round(spread.mean, 1) for spread in spreads if spread}, reverse=highest)
     marks: dict = dict(zip(means, ("best", "second")[: len(spreads) - 1], strict=False))
     return [Cell(spread_cell(s).text, marks.get(s and round(s.mean, 1), "")) for s in spreads]
 
@@ -75,7 +75,7 @@ def _differences(c: Comparison, title: str, columns: dict[str, Any]) -> Table | 
     if len(c.rows) < 2 or not columns:
         return None
     rows = [
-        [row.name, *(_difference_cell(c.difference(row, *column)) for column in columns.values())]
+        [row.name, *(difference_cell(c.difference(row, *column)) for column in columns.values())]
         for row in c.rows[1:]
     ]
     notes = [
@@ -91,7 +91,7 @@ def _differences(c: Comparison, title: str, columns: dict[str, Any]) -> Table | 
     return headed(c, Table(f"{title} from {c.reference.name}", ["model", *columns], rows, notes))
 
 
-def _difference_cell(difference: Difference | None) -> Cell:
+def difference_cell(difference: Difference | None) -> Cell:
     if difference is None:
         return NOTHING
     if difference.interval is None:
@@ -150,7 +150,7 @@ def tokens(c: Comparison) -> Table | None:
     return headed(c, table) if rows else None
 
 
-def budgets(c: Comparison) -> Table:
+def budgets(c: BaseComparison) -> Table:
     rows: list[list[str | Cell]] = []
     for row in c.rows:
         budget = row.budget()

@@ -18,7 +18,7 @@ FILE_NAME = "costs.json"
 CONVENTION = (
     "FLOPs are counted in TensorFlow's graph: 2 for a multiply-add and 1 for other arithmetic, "
     "without loading, grouping and validation. Throughput and memory are from raw points to "
-    "joints, so with grouping but without loading."
+    "joints, so with grouping but without loading; for heatmaps, of the network alone."
 )
 
 
@@ -50,7 +50,7 @@ class Costs:
     uncounted: tuple[str, ...]  # Ops, of inference or of a stage, that the FLOPs leave out.
     device: str
     precision: str
-    batch: int  # Of the next two: 192, unless the device has no room for so many.
+    batch: int  # Of the next two: the task's, unless the device has no room for so many.
     samples_per_second: float
     peak_mib: float | None  # None where it could not be told from other work's memory.
 

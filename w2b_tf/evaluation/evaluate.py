@@ -21,7 +21,8 @@ from w2b_tf.training.train import load_model
 
 
 def evaluate(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> dict[str, Any]:
-    return score(run, subset, data_folder).summary
+    """Of a run of any task."""
+    return run.plan.task.score(run, subset, data_folder).summary
 
 
 def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> Scores:

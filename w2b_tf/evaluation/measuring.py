@@ -25,7 +25,6 @@ from w2b_tf.training.rehearsal import Rehearsal, data_of
 from w2b_tf.training.run import Run
 from w2b_tf.training.train import load_model
 
-BATCH = 192  # As in the paper's Table 3.
 COUNTED_BATCHES = 8  # To average over, where the batches' shapes differ.
 
 
@@ -44,7 +43,7 @@ def measure_costs(
     with hardware.precision_scope(precision):
         model = load_model(run)
 
-    batch, seconds = BATCH, None
+    batch, seconds = plan.task.timed_batch, None
     while seconds is None:
         raw = raw_batch(model, data, batch)
         try:
@@ -106,7 +105,8 @@ def _state(batch: Batch) -> Batch:
 def _network(model: Model) -> Callable[[Batch], Batch]:
     def answers(inputs: Batch) -> Batch:
         outputs = model(inputs)
-        return {k: outputs[k] for k in ("joints", "radius") if k in outputs} | _state(outputs)
+        pose = {k: outputs[k] for k in ("joints", "radius") if k in outputs}
+        return (pose or outputs) | _state(outputs)
 
     return answers
 
@@ -119,7 +119,7 @@ def _time(model: Model, raw: Batch, allocator: str | None) -> tuple[float, int]:
         return _network(model)(network_inputs(model, raw) | _state(raw))
 
     def call() -> None:
-        answers(raw)["joints"].numpy()  # Waits for the device.
+        tf.nest.flatten(answers(raw))[0].numpy()  # Waits for the device.
 
     call()  # A GPU's first call tries out kernels, in memory that it never needs again.
     if allocator:

@@ -1,33 +1,61 @@
 """Scores a finished run on heatmaps, on one subset of its split. It holds one batch at a time."""
 
+import base64
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from PIL import Image
 from tqdm import tqdm
 
 from data_pipeline.batching import ordered_batches
-from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.records import People
+from data_pipeline.heatmaps.scaling import log_maps
 from data_pipeline.heatmaps.store import HeatmapStore
-from data_pipeline.heatmaps.windows import HeatmapWindows
 from data_pipeline.records import Subset
 from w2b_tf.evaluation.people_metrics import score_people
+from w2b_tf.evaluation.scores import FORMAT_VERSION, PeopleScores
 from w2b_tf.inference.decoding import decode
 from w2b_tf.models.heatmaps.model import HeatmapModel
+from w2b_tf.training.heatmap_data import HeatmapData
 from w2b_tf.training.run import Run
 from w2b_tf.training.train import load_model
+from w2b_tf.viz.planes import Scene, pictured, planes_picture
 
 BATCH = 16
 
 
-def evaluate(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> dict[str, Any]:
+def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> PeopleScores:
+    scenes: list[Scene] = []
+    summary, jpeg = evaluate(run, subset, data_folder, scenes), io.BytesIO()
+    if scenes:
+        Image.fromarray(planes_picture(scenes)).save(jpeg, "jpeg", quality=90)
+    return PeopleScores(FORMAT_VERSION, summary, base64.b64encode(jpeg.getvalue()).decode())
+
+
+def evaluate(
+    run: Run,
+    subset: Subset = "test",
+    data_folder: Path | None = None,
+    scenes: list[Scene] | None = None,
+) -> dict[str, Any]:
+    """Adds a few frames with people to `scenes`, if that is given."""
     run.require_finished("evaluate")
     plan, model = run.plan, load_model(run)
     # Frames come in order, so a cache would only take up memory.
     store = HeatmapStore(run.data_folder(data_folder), cache_bytes=0)
-    found = predict(model, store, plan.split, subset)
+    positions = store.all_positions(store.manifest.pieces(plan.split, subset))
+    shown = pictured(positions[store.index["people"][positions] > 0])
+
+    def frames() -> Iterator[tuple[People, People]]:
+        for position, true, predicted in predict(model, store, plan.split, subset):
+            if scenes is not None and position in shown:
+                title = f"{store.entry_at(position).name}, frame {store.index['number'][position]}"
+                scenes.append(Scene(log_maps(store.maps(position)), predicted, true, title))
+            yield true, predicted
+
     return {
         "task": plan.task.name,
         "simulated": plan.simulated,
@@ -36,7 +64,7 @@ def evaluate(run: Run, subset: Subset = "test", data_folder: Path | None = None)
         "recipe": plan.recipe_name,
         "seed": plan.seed,
         "caveats": [*plan.warnings, *store.manifest.caveats],
-        **score_people(((true, predicted) for _, true, predicted in found), model.tasks),
+        **score_people(frames(), model.tasks),
     }
 
 
@@ -44,20 +72,12 @@ def predict(
     model: HeatmapModel, store: HeatmapStore, split: str, subset: Subset
 ) -> Iterator[tuple[int, People, People]]:
     """Each labelled frame's position, its labels, and whom the model finds there."""
-    config = model.spec.input
-    windows = HeatmapWindows(
-        store, split, subset, config.view_names, config.frames, config.downsample, ["boxes"]
-    )
-    if not len(windows):
-        raise InputError(
-            f"{store.folder}: split {split!r} has no labelled {subset} frames. Choose another "
-            "--subset."
-        )
+    windows = HeatmapData(store, split).windows(model.spec.input, subset)
     network = tf.function(lambda maps: model({"maps": maps}), autograph=False)
     batches = ordered_batches(windows, min(BATCH, len(windows)), lambda batch, _: batch)
     found = (people for batch in batches for people in decode(network(batch["maps"])))
     bar = tqdm(windows.positions.tolist(), "Scoring", leave=False, disable=None, unit=" frames")
     for position, predicted in zip(bar, found, strict=False):  # The last batch is filled up.
-        true = store.people(position, with_masks=True)
+        true = store.people(position)
         assert true is not None
         yield position, true, predicted

@@ -36,6 +36,8 @@ def predict(model: Model, data: TrainingData, subset: Subset) -> Predictions:
 
 def network_inputs(model: Model, batch: Batch) -> Batch:
     """From raw windows or sequences. A `Stream` takes its state besides."""
+    if "maps" in batch:
+        return {"maps": batch["maps"]}
     if isinstance(model, Stream):
         most = model.spec.input.max_points
         return pad_frames(cap_frames(batch, most), most)

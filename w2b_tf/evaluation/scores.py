@@ -27,6 +27,23 @@ class Scores:
     clip: list[ShownFrame]
 
 
+@dataclass(frozen=True)
+class PeopleScores:
+    """Of a run on heatmaps."""
+
+    format_version: int
+    summary: dict[str, Any]
+    picture: str  # A few frames as a JPEG, in base 64. Empty if no frame has people.
+
+
+def read_pose_scores(path: Path) -> Scores:
+    return read_json(path, Scores, FORMAT_VERSION)
+
+
+def read_people_scores(path: Path) -> PeopleScores:
+    return read_json(path, PeopleScores, FORMAT_VERSION)
+
+
 def scores_path(run: Run, subset: Subset = "test") -> Path:
     """A stage that was deleted and trained again keeps its name, so its result counts too."""
     run.require_finished("be scored")
@@ -36,14 +53,13 @@ def scores_path(run: Run, subset: Subset = "test") -> Path:
     return run.folder / "scores" / f"{subset}-{key}.json"
 
 
-def scored(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> Scores:
+def scored(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> Any:
+    """`Scores`, or of a run on heatmaps `PeopleScores`."""
     path = scores_path(run, subset)
     with suppress(FileNotFoundError, InputError):  # What is missing or damaged is made again.
-        return read_json(path, Scores, FORMAT_VERSION)
-    from w2b_tf.evaluation.evaluate import score
-
+        return run.plan.task.read_scores(path)
     logging.info("Scoring %s.", run.folder)
-    scores = score(run, subset, data_folder)
+    scores = run.plan.task.score(run, subset, data_folder)
     try:
         write_json(path, scores)
     except OSError as error:  # As in a colleague's run, which one may read but not change.

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.store import HeatmapStore
-from data_pipeline.heatmaps.windows import training_statistics
-from data_pipeline.records import Dataset
+from data_pipeline.heatmaps.windows import HeatmapWindows, training_statistics
+from data_pipeline.records import Dataset, Subset
 from data_pipeline.simulate.heatmaps.scenes import simulate_rooms
 from w2b_tf.models.heatmaps.config import HeatmapFacts, HeatmapInput
 from w2b_tf.training.recipes import Runtime
@@ -20,6 +21,21 @@ SIMULATED_FRAMES, CLIP_FRAMES = 1600, 8
 class HeatmapData(NamedTuple):
     store: HeatmapStore
     split: str
+
+    def windows(self, config: HeatmapInput, subset: Subset) -> HeatmapWindows:
+        """One for each labelled frame."""
+        self.require_labels(subset)
+        sizes = config.view_names, config.frames, config.downsample
+        return HeatmapWindows(self.store, self.split, subset, *sizes, labels=["boxes"])
+
+    def require_labels(self, subset: Subset) -> None:
+        store = self.store
+        positions = store.all_positions(store.manifest.pieces(self.split, subset))
+        if not store.index["boxes"][positions].any():
+            raise InputError(
+                f"{store.folder}: split {self.split!r} has no labelled {subset} frames. Choose "
+                "another split or subset."
+            )
 
 
 def simulate() -> Dataset:

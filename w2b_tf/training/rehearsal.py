@@ -6,7 +6,6 @@ from pathlib import Path
 import tensorflow as tf
 
 from data_pipeline.batching import Batch
-from data_pipeline.store import Store
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.feed import Feed, make_feed
 from w2b_tf.training.recipes import EXTRA_DATA, Runtime
@@ -17,8 +16,11 @@ from w2b_tf.training.steps import Steps
 
 def data_of(run: Run, data_folder: Path | None = None) -> TrainingData:
     """With all the extra data that the run trains on."""
-    extra = ([Store(run.folder / link.path) for link in getattr(run.plan, k)] for k in EXTRA_DATA)
-    return TrainingData(Store(run.data_folder(data_folder)), run.plan.split, *extra)
+    plan = run.plan
+    extra = ([run.folder / link.path for link in getattr(plan, kind)] for kind in EXTRA_DATA)
+    return plan.task.open_data(
+        run.data_folder(data_folder), plan.split, plan.recipe.runtime, *extra
+    )
 
 
 class Rehearsal:

@@ -125,7 +125,8 @@ def _extra_data(
             raise InputError(f"Recipe {name} does not use --{kind}. {advice}.")
     extra = {kind: given[kind] or kept.get(kind, []) for kind in recipe.extra_data}
     for folder in chain(*extra.values()):
-        Manifest.read(folder)
+        if (task := _task_of(folder)) is not task_of(recipe):
+            raise InputError(f"{folder}: holds {task.reads}, which recipe {name} cannot use.")
     body = getattr(recipe, "body_tokenizer", None)
     if "poses" in extra and body and body.prior == "mocap" and not extra["poses"]:
         raise InputError(f"Recipe {name} learns bodies from motion capture alone. Give --poses.")

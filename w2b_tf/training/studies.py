@@ -48,6 +48,11 @@ STUDIES = {
         splits=("official",),
         seeds=(42, 43, 44),
     ),
+    "mmvr": Study(
+        recipes=tuple(f"paper_{name}" for name in ("rfmask", "detr", "two_view_detr", "rfpose")),
+        splits=("P1S1", "P1S2", "P2S1", "P2S2"),
+        seeds=(0,),
+    ),
 }
 
 

@@ -62,7 +62,7 @@ def time_recipe(requests: Sequence[Request], names: Iterable[str]) -> dict[str, 
 
 
 def _scenes(request: Request, data: TrainingData) -> Need:
-    if not data.simulation:
+    if not request.simulation:
         return Need()
     trial, minutes = data.simulation[0].store, getattr(request.recipe, "simulated_minutes", 0)
     frames = 60 * minutes * trial.manifest.recordings[0].frame_rate

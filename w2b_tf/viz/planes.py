@@ -22,6 +22,7 @@ from w2b_tf.viz.pictures import pixels
 _ACROSS = {"horizontal": "right (m)", "vertical": "up (m)"}
 _LABELS_ON_MAPS = "#ffffff"
 _ROW_INCHES = 3.1
+_PICTURED = 3
 
 
 class Scene(NamedTuple):
@@ -29,6 +30,12 @@ class Scene(NamedTuple):
     predicted: People | None = None
     true: People | None = None
     title: str = ""
+
+
+def pictured(frames: np.ndarray) -> set[int]:
+    """Which of these to draw: the middle one of each third."""
+    places = (np.arange(_PICTURED) + 0.5) / _PICTURED * len(frames)
+    return set(frames[places.astype(int)].tolist() if len(frames) else ())
 
 
 def planes_picture(scenes: Sequence[Scene], least_score: float = CONFIDENT) -> np.ndarray:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from w2b_tf.evaluation.comparison import Choices, Comparison
+from w2b_tf.evaluation.comparison import Choices
 from w2b_tf.evaluation.rows import into_rows, reference_row, tested_on
 from w2b_tf.training.run import Run
 from w2b_tf.viz.report.costs import cost_sections
 from w2b_tf.viz.report.page import Chapter, write_page
-from w2b_tf.viz.report.pose import pose_sections
 
 
 def write_report(
@@ -32,9 +31,10 @@ def write_report(
     chapters = []
     for own_runs, own_rows in zip(test_sets, rows, strict=True):
         reference = wanted if wanted in (row.name for row in own_rows) else None
-        comparison = Comparison(own_runs, replace(choices, reference=reference))
+        task = own_runs[0].plan.task
+        comparison = task.compare(own_runs, replace(choices, reference=reference))
         heading = _heading(own_runs[0], several_data)
-        chapters.append(Chapter(heading, pose_sections(comparison), comparison.caveats))
+        chapters.append(Chapter(heading, task.sections(comparison), comparison.caveats))
     chapters.append(Chapter("Costs", cost_sections(every_row, measure_costs)))
     write_page(path, title, chapters)
 
