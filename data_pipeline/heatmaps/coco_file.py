@@ -17,6 +17,7 @@ REMEDY = "Give a COCO data set, with `images` and `annotations`, or a list of CO
 
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-1e6, le=1e6)]
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
+Id = Annotated[int | str, Field(union_mode="left_to_right")]  # So that "7" is 7.
 Four = tuple[Number, Number, Number, Number]
 _EmptyIsNone = BeforeValidator(lambda value: value or None)
 
@@ -49,7 +50,7 @@ def _unpack(text: str) -> list[int]:
 
 
 class Annotation(BaseModel):
-    image_id: int | str
+    image_id: Id
     category_id: int = 1
     iscrowd: bool = False
     score: Annotated[float, Field(ge=0, le=1e6)] = 1.0
@@ -62,7 +63,7 @@ class Annotation(BaseModel):
 
 
 class Image(BaseModel):
-    id: int | str
+    id: Id
     file_name: str = ""
     width: Side | None = None
     height: Side | None = None

@@ -70,8 +70,9 @@ def settle(
     """The manifest's `source`, and its entries with their folders within that. None for clouds."""
     root = source or draft / FRAMES
     folders = [Path(entry.folder) for entry in entries if entry.folder]
-    for stale in set((draft / FRAMES).glob("*/*")) - set(folders):  # Of a run with other flags.
-        shutil.rmtree(stale)
+    kept = {*folders, *(parent for folder in folders for parent in folder.parents)}
+    for stale in sorted(set((draft / FRAMES).glob("**/")) - kept):  # Of a run with other flags.
+        shutil.rmtree(stale, ignore_errors=True)
     if not folders:
         return None, tuple(entries)
     pairs = zip(entries, folders, strict=True)

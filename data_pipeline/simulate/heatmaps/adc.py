@@ -16,7 +16,7 @@ from data_pipeline.simulate.heatmaps.scenes import Scene
 PROCESS_GAIN = 16  # Takes the chain's maps to MMVR's scale. With 1, the samples would clip.
 FRAME_BYTES = len(VIEWS) * 4 * RADAR.chirps.channels * RADAR.chirps.loops * RADAR.chirps.samples
 RIG_FILE = "rig.json"
-POSE = Pose(np.eye(3).tolist(), rig.RADAR_AT.tolist(), SENSOR_AXES, SENSOR_AXES)
+POSE = Pose(((1, 0, 0), (0, 1, 0), (0, 0, 1)), rig.RADAR_AT.tolist(), SENSOR_AXES, SENSOR_AXES)
 
 _SAMPLES, _LOOPS = RADAR.chirps.samples, RADAR.chirps.loops
 # What the chain makes of one count, under Hann windows in range and Doppler: of an echo, and of

@@ -34,7 +34,7 @@ def cast(room: Room, count: int, frames: int, rng: np.random.Generator) -> list[
     weights = np.array([_WEIGHTS.get(activity, 1) for activity in ACTIVITIES])
     actors: list[Actor] = []
     for activity in rng.choice(ACTIVITIES, count, p=weights / weights.sum()).tolist():
-        lead_in = 1 + rng.integers(round(_LEAD_IN_S * RATE))
+        lead_in = 1 + int(rng.integers(round(_LEAD_IN_S * RATE)))
         motion = perform(Person.draw(rng), activity, lead_in + _STEP * frames, rng)[lead_in - 1 :]
         facing = {"walk": 0.0, "turn": 0.4}.get(activity, 0.7)
         motion = _place(motion, facing, room, actors, rng)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from data_pipeline.errors import InputError
 from data_pipeline.heatmaps import geometry
 from data_pipeline.heatmaps.depth import estimate_radar_boxes
 from data_pipeline.heatmaps.geometry import VIEWS
@@ -159,3 +160,16 @@ def test_bad_flags_are_refused_at_once(tmp_path, capsys, flags, message):
     assert w2b(f"simulate {flags} --out {tmp_path}/data") != 0
     assert message in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
+
+
+def test_a_stopped_simulation_leaves_no_stray_clips(tmp_path):
+    longer = simulate_rooms(4, clip_frames=1)
+    with pytest.raises(InputError, match="same name"):
+        write_store(
+            replace(longer, recordings=longer.recordings[:2] * 2), tmp_path / "data", "simulated"
+        )
+
+    write_store(simulate_rooms(3, clip_frames=1), tmp_path / "data", "simulated")
+
+    clips = sorted(path.parent.name for path in tmp_path.glob("data/frames/*/*"))
+    assert clips == ["test", "train", "validation"]
