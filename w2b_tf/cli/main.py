@@ -13,6 +13,7 @@ from data_pipeline.errors import InputError
 from w2b_tf.cli import (
     benchmark,
     calibrate,
+    compare,
     demo,
     doctor,
     evaluate,
@@ -24,8 +25,10 @@ from w2b_tf.cli import (
     prepare,
     process,
     record,
+    report,
     serve,
     simulate,
+    study,
     train,
     view,
 )
@@ -38,6 +41,9 @@ COMMANDS = {
     "inspect": inspect,
     "train": train,
     "evaluate": evaluate,
+    "compare": compare,
+    "study": study,
+    "report": report,
     "export": export,
     "predict": predict,
     "view": view,
@@ -93,7 +99,7 @@ def run(arguments: list[str]) -> int:
         print(f"w2b {flags.command}: {place}{error.strerror or error}.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        resumes = flags.command in ("prepare", "simulate", "train", "demo")
+        resumes = flags.command in ("prepare", "simulate", "train", "study", "demo")
         hint = " The same command goes on from here." if resumes else ""
         print(f"\nStopped.{hint}", file=sys.stderr)
         return 130
