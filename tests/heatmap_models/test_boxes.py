@@ -3,12 +3,12 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import center_of_mass, map_coordinates
 
 from data_pipeline.heatmaps import geometry
 from w2b_tf.layers import boxes
 from w2b_tf.layers.convolution import doubled
-from w2b_tf.models.heatmaps import planes
+from w2b_tf.models.heatmaps import planes, rays
 from w2b_tf.training.heatmap_recipes import DetectorTraining
 from w2b_tf.training.stages.heatmaps.detr import matches
 from w2b_tf.training.stages.heatmaps.losses import box_cost, hungarian
@@ -119,3 +119,27 @@ def test_everyone_gets_their_best_anchor_and_padding_gets_none():
 
     assert positive.numpy().tolist() == [[1, 1, 1, 0, 0]]
     assert person[0, :3].numpy().tolist() == [0, 0, 1]
+
+
+def blob(view, across, ahead):
+    places = geometry.cell_centres(view)
+    squares = (places[0] - across) ** 2 + (places[1] - ahead) ** 2
+    return np.exp(-squares / 0.005, dtype="float32")[None, ..., None]
+
+
+@pytest.mark.parametrize("point", [(2.4, 3.5, -1.0), (-0.6, 2.0, 0.6)])
+def test_a_reflector_in_both_maps_lands_on_its_pixel(point):
+    right, ahead, up = point
+    horizontal, vertical = (
+        blob("horizontal", right, ahead),
+        blob("vertical", up, np.hypot(right, ahead)),
+    )
+
+    across = rays.along_rays(rays.by_distance(horizontal), 0, 160)
+    image = np.asarray(rays.in_image(across, rays.along_rays(vertical, 1, 120)))[0, 0]
+
+    pixel = 4 * (np.array(center_of_mass(image))[::-1] + 0.5)
+    np.testing.assert_allclose(pixel, geometry.CAMERA.project(np.array(point)), atol=1)
+    tight = geometry.to_radar_boxes(np.float32([[[np.subtract(point, 0.1), np.add(point, 0.1)]]]))
+    echo = boxes.crop(vertical, planes.echo_boxes(*tight) / planes.MAP_BOX, (1, 1))
+    assert echo.numpy().item() > 0.85

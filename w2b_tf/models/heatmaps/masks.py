@@ -74,12 +74,14 @@ class UNetMasks(Module):
         side, horizontal = self.config.side, ops.stop_gradient(people["horizontal_boxes"])
         frame, rows = mask_boxes(people["boxes"]), around(centres(horizontal), _DEPTH)
         spans = planes.to_columns(frame[..., ::2], frame[..., 1::2], planes.depth(horizontal))
-        x = 0
-        for axis, (read, view, span) in enumerate(zip(self.readers, features, spans, strict=False)):
-            strips = _strips(
-                view, planes.with_columns(rows, span), (self.config.depth_samples, side)
+        across, high = (planes.with_columns(rows, span) for span in spans)
+        x, shape = 0, (self.config.depth_samples, side)
+        for view, boxes in enumerate(
+            (across, planes.echo_boxes(horizontal, high))[: len(features)]
+        ):
+            x += ops.expand_dims(
+                self.readers[view](_strips(features[view], boxes, shape)), 1 + view
             )
-            x += ops.expand_dims(read(strips), 1 + axis)
 
         extent = ops.concatenate([spans[0][..., 1:] - spans[0][..., :1], spans[1]], axis=-1) / 32
         known = [people["embeddings"], ops.cast(extent, people["embeddings"].dtype)]
@@ -118,7 +120,7 @@ class FusionMasks(Module):
     def call(self, features: list[Tensor], people: Fields, training: bool = False) -> Tensor:
         side, horizontal = self.config.side, people["horizontal_boxes"]
         downwards = planes.with_columns(horizontal, np.array(planes.FIXED_HEIGHT[::-1], np.float32))
-        pairs = zip(features, (horizontal, downwards), strict=False)
+        pairs = zip(features, (horizontal, planes.echo_boxes(horizontal, downwards)), strict=False)
         x = ops.concatenate([_strips(view, boxes, (side, side)) for view, boxes in pairs], axis=1)
         x += ops.cast(self.places, x.dtype)
         for block in self.blocks:

@@ -12,8 +12,9 @@ from w2b_tf.models.heatmaps.config import DetrConfig, HeatmapSpec, RFMaskConfig,
 from w2b_tf.models.heatmaps.detr import Detr
 from w2b_tf.models.heatmaps.masks import FusionMasks, UNetMasks, mask_boxes
 from w2b_tf.models.heatmaps.planes import Fields
+from w2b_tf.models.heatmaps.rays import RayPose
 from w2b_tf.models.heatmaps.rfmask import RFMask
-from w2b_tf.models.heatmaps.rfpose import RayPose, RFPose
+from w2b_tf.models.heatmaps.rfpose import RFPose
 
 NETWORKS = {"rfpose": RFPose, "rfpose_rays": RayPose, "rfmask": RFMask, "detr": Detr}
 MASK_HEADS = {"unet": UNetMasks, "attention": FusionMasks}

@@ -17,9 +17,9 @@ IMAGE_BOX = np.array([WIDTH, HEIGHT] * 2, np.float32)
 CELL_M = np.array([COLUMN_M, ROW_M], np.float32)
 
 FIXED_HEIGHT = (32.3, 68.3)  # MMVR's 36 columns of the vertical map, for a box with no height.
-USUAL_SIZE = np.array([18, 20], np.float32)  # Of a person in the horizontal map.
+USUAL_SIZE = np.array([18, 24], np.float32)  # Of a person in the horizontal map.
 # What a fixed crop covers in each view: across, and in depth.
-_SURROUNDINGS = np.array([[1.9, 1.2], [2.4, 1.2]], np.float32) / CELL_M
+_SURROUNDINGS = np.array([[1.9, 1.3], [2.6, 1.3]], np.float32) / CELL_M
 _NEAREST_M = 0.3
 
 Fields = dict[str, Tensor]  # A row a person, or a guess at one: [batch, people, ...].
@@ -61,10 +61,19 @@ def fixed_height(horizontal: Tensor) -> Tensor:
     return with_columns(horizontal, np.array(FIXED_HEIGHT, np.float32))
 
 
+def echo_boxes(horizontal: Tensor, vertical: Tensor) -> Tensor:
+    """Where the vertical map has a person's echo. That radar cannot tell right from ahead, so it
+    shows someone who stands to one side at their distance, which is more than their depth."""
+    right = geometry.column_to_metres(centres(horizontal)[..., :1], "horizontal")
+    ahead = depth(horizontal)
+    farther = ops.sqrt(ops.square(right) + ops.square(ahead)) - ahead
+    return vertical - farther * np.float32([0, 1 / ROW_M] * 2)
+
+
 def surroundings(features: list[Tensor], boxes: list[Tensor], config: CropConfig) -> Tensor:
     """[batch, boxes, values]: what each view has in or round its own box."""
-    crops = []
-    for view, box, size in zip(features, boxes, _SURROUNDINGS, strict=False):
+    crops, echoes = [], (boxes[0], echo_boxes(*boxes))
+    for view, box, size in zip(features, echoes, _SURROUNDINGS, strict=False):
         window = around(centres(box), size) if config.fixed else box
         crops.append(merged(crop(view, window / MAP_BOX, (config.rows, config.columns)), 3))
     return ops.concatenate(crops, axis=-1)
