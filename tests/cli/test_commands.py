@@ -13,7 +13,6 @@ from data_pipeline.captures import point_csv
 from data_pipeline.preparation import write_store
 from data_pipeline.simulate.dataset import simulate_dataset, simulate_recording
 from tests.support import STAGES, TINY, contents, copy_run, cut_off, w2b
-from w2b_tf.training import train as trainer
 
 
 @pytest.fixture(scope="module")
@@ -138,7 +137,8 @@ def test_help_and_inspect_import_no_tensorflow(work):
 
 
 def test_demo_goes_from_nothing_to_an_animation(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(trainer, "simulate_dataset", lambda: simulate_dataset(people=3, frames=10))
+    few = simulate_dataset(people=3, frames=10)
+    monkeypatch.setattr("data_pipeline.simulate.dataset.simulate_dataset", lambda: few)
     settings = [*TINY, *(f"{stage}.steps=1" for stage in STAGES)]
     assert w2b(f"demo --out {tmp_path} " + " ".join(f"--set {s}" for s in settings)) == 0
     assert "simulated test frames" in capsys.readouterr().out

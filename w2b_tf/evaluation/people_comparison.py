@@ -85,7 +85,7 @@ def score_tables(c: PeopleComparison, title: str) -> list[Table]:
         return [headed(c, table)]
     gaps = replace(
         table,
-        title=f"{title}, less {c.reference.name}'s",
+        title=f"{title}, difference from {c.reference.name}",
         columns=["model", *keys.values()],
         rows=[[r.name, *(difference_cell(c.difference(r, key)) for key in keys)] for r in rows[1:]],
         notes=["Above 0 is better. These are differences of the means, with no test of chance."],

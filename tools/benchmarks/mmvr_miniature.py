@@ -1,0 +1,70 @@
+"""Takes each paper-size heatmap model through the commands, on a miniature copy of MMVR.
+
+python -m tools.benchmarks.mmvr_miniature [RECIPE ...]
+"""
+
+import argparse
+import contextlib
+import io
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import w2b_tf
+from data_pipeline.heatmaps.store import HeatmapStore
+from data_pipeline.heatmaps.windows import HeatmapWindows
+from tests.heatmap_miniatures import write_mmvr
+from tools.benchmarks.common import table
+from w2b_tf.cli import main as cli
+from w2b_tf.training.heatmap_recipes import HEATMAP_RECIPES
+from w2b_tf.training.run import Run
+from w2b_tf.training.train import load_model
+
+PAPER_SIZE = [name for name in HEATMAP_RECIPES if name.startswith("paper_")]
+BRIEFLY = ("steps=2", "batch=1", "validations=1")
+
+
+def w2b(*words: object) -> str:
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        if status := cli.run([str(word) for word in words]):
+            raise SystemExit(status)
+    return printed.getvalue()
+
+
+def row(name: str, data: Path, work: Path) -> list[str]:
+    run, export = work / "run", work / "model"
+    stages = HEATMAP_RECIPES[name].stages()
+    settings = [f"--set={stage}.{setting}" for stage in stages for setting in BRIEFLY]
+    w2b("train", "--data", data, "--split", "P1S1", "--recipe", name, "--run", run, *settings)
+    report = json.loads(w2b("evaluate", run, "--json"))
+    w2b("export", run, "--out", export)
+
+    model = load_model(Run(run))
+    config = model.spec.input
+    windows = HeatmapWindows(HeatmapStore(data), "P1S1", "test", config.view_names, config.frames)
+    maps = windows.load(np.array([len(windows) - 1]))["maps"]
+    found, expected = w2b_tf.load(export).runtime({"log_maps": maps}), model({"maps": maps})
+    gap = max(np.abs(found[k] - v).max() / np.abs(v).max() for k, v in expected.items())
+    size = sum(path.stat().st_size for path in export.rglob("*") if path.is_file())
+    scored = ", ".join(model.tasks) + f" of {report['frames']} frames"
+    return [name, f"{model.count_params() / 1e6:.1f}", scored, f"{size / 1e6:.0f}", f"{gap:.0e}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipes", nargs="*", default=PAPER_SIZE, metavar="RECIPE")
+    names, rows = parser.parse_args().recipes, []
+    with tempfile.TemporaryDirectory() as folder:
+        source, data = write_mmvr(Path(folder, "MMVR"), frames=2), Path(folder, "data")
+        w2b("prepare", source, "--format", "mmvr", "--out", data, "--workers", 1)
+        for name in names:
+            with tempfile.TemporaryDirectory() as work:
+                rows.append(row(name, data, Path(work)))
+    header = ["Recipe", "Weights (M)", "Scored", "Export (MB)", "Largest relative gap from Keras"]
+    print(table(header, rows))
+
+
+if __name__ == "__main__":
+    main()
