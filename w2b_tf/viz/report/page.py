@@ -19,6 +19,7 @@ class Picture:
     caption: str
     content: bytes
     media_type: str = "image/svg+xml"
+    wide: bool = False  # Whether it has a row to itself.
 
     @property
     def address(self) -> str:

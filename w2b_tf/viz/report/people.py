@@ -37,7 +37,9 @@ def _plots(c: PeopleComparison, title: str) -> list[Picture]:
 
 def _examples(c: PeopleComparison) -> Section:
     pictures = [
-        Picture(f"{row.name}, seed {row.seeds[0]}.", base64.b64decode(jpeg), "image/jpeg")
+        Picture(
+            f"{row.name}, seed {row.seeds[0]}.", base64.b64decode(jpeg), "image/jpeg", wide=True
+        )
         for row in c.rows
         if (jpeg := c.scores[row.name][0].picture)
     ]
