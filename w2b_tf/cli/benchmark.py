@@ -11,7 +11,7 @@ from absl import logging
 from data_pipeline.errors import InputError
 from w2b_tf.cli.console import import_tensorflow
 from w2b_tf.models.stream_config import StreamSpec
-from w2b_tf.tasks import POINTS
+from w2b_tf.training.heatmap_recipes import HeatmapRecipe
 
 MAX_BATCH = 4096
 
@@ -26,10 +26,10 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    from w2b_tf.training.presets import recipe_named, task_of
+    from w2b_tf.training.presets import recipe_named
 
     recipe = recipe_named(flags.recipe).changed(*flags.set)
-    if task_of(recipe) is not POINTS:
+    if isinstance(recipe, HeatmapRecipe):
         raise InputError(f"Recipe {flags.recipe} is not for point clouds, which is all this times.")
     if not 1 <= flags.batch <= MAX_BATCH:
         raise InputError(f"--batch must lie between 1 and {MAX_BATCH}, not {flags.batch}.")

@@ -68,7 +68,7 @@ class _Keypoints:
         scores = predicted.scores[:MOST_POSES]
         to_joint, to_region = _similarities(true, predicted.keypoints[:MOST_POSES, None, :, :2])
         known = true.keypoints[..., 2] > JOINT_CUT_OFF
-        counted = known.any(axis=1)
+        counted = known.sum(axis=1) > 0
         mean = (to_joint * known).sum(axis=-1) / np.maximum(known.sum(axis=1), 1)
         self._people.add(scores, np.where(counted, mean, to_region.mean(-1))[None], counted[None])
         self._joints.add(scores, np.where(known, to_joint, to_region).transpose(2, 0, 1), known.T)

@@ -14,12 +14,12 @@ from w2b_tf.models.config import DataFacts, ModelSpec
 from w2b_tf.models.stream_config import StreamSpec
 from w2b_tf.serving.export import make_card, write_version
 from w2b_tf.training.families import Model, make_model
-from w2b_tf.training.presets import AnyRecipe
+from w2b_tf.training.presets import PointRecipe
 
 Name = TypeVar("Name")
 
 
-def made_up_facts(recipe: AnyRecipe) -> DataFacts:
+def made_up_facts(recipe: PointRecipe) -> DataFacts:
     return DataFacts(
         skeleton=SMPL_22,
         frame_rate=10,
@@ -31,7 +31,7 @@ def made_up_facts(recipe: AnyRecipe) -> DataFacts:
     )
 
 
-def write_untrained(recipe: AnyRecipe, version: Path) -> Model:
+def write_untrained(recipe: PointRecipe, version: Path) -> Model:
     facts = made_up_facts(recipe)
     model = make_model(recipe.spec(facts))
     write_version(model, version, make_card(recipe, "untrained", facts, simulated=True))

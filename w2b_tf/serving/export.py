@@ -16,7 +16,7 @@ from w2b_tf.serving.publishing import next_version
 from w2b_tf.training.baseline_recipe import BaselineRecipe
 from w2b_tf.training.families import Model
 from w2b_tf.training.origin import write_origin
-from w2b_tf.training.presets import AnyRecipe
+from w2b_tf.training.presets import PointRecipe
 from w2b_tf.training.run import Run
 from w2b_tf.training.stream_recipe import StreamRecipe
 from w2b_tf.training.train import load_model
@@ -37,7 +37,8 @@ def write_export(run: Run, folder: Path) -> None:
             "future frame, so it cannot predict. Train with --recipe paper_mmbody to export."
         )
     plan = run.plan
-    card = make_card(plan.recipe, plan.recipe_name, plan.facts, plan.simulated, plan.profile)
+    recipe, facts = plan.point_recipe, plan.point_facts
+    card = make_card(recipe, plan.recipe_name, facts, plan.simulated, plan.profile)
     model = load_model(run)
     write_version(model, folder, card)
     write_origin(run, model, folder / CARD.parent)
@@ -53,7 +54,11 @@ def write_version(model: Model, folder: Path, card: Card) -> None:
 
 
 def make_card(
-    recipe: AnyRecipe, name: str, facts: DataFacts, simulated: bool, training: Profile | None = None
+    recipe: PointRecipe,
+    name: str,
+    facts: DataFacts,
+    simulated: bool,
+    training: Profile | None = None,
 ) -> Card:
     if isinstance(recipe, BaselineRecipe) or not recipe.body_tokenizer:
         raise InputError(

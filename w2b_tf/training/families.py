@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import keras
+
 from w2b_tf.models.baselines.baseline import Baseline
 from w2b_tf.models.baselines.config import BaselineSpec
 from w2b_tf.models.config import ModelSpec
@@ -24,15 +26,15 @@ from w2b_tf.training.stages.stream_tokenizers import FrameStage, StreamBodyStage
 from w2b_tf.training.stages.tuning import StreamTuningStage
 from w2b_tf.training.stream_recipe import SequenceTraining, StreamRecipe
 
-Model = Wave2Body | Stream | Baseline | HeatmapModel
+Model = Wave2Body | Stream | Baseline  # Those for point clouds.
 
-MODELS: dict[type, type[Model]] = {
+MODELS: dict[type, type[keras.Model]] = {
     ModelSpec: Wave2Body,
     StreamSpec: Stream,
     BaselineSpec: Baseline,
     HeatmapSpec: HeatmapModel,
 }
-STAGES: dict[type[Model], dict[str, Callable[..., Stage]]] = {
+STAGES: dict[type, dict[str, Callable[..., Stage]]] = {
     Wave2Body: {
         "radar_tokenizer": RadarStage,
         "body_tokenizer": BodyStage,
@@ -54,11 +56,13 @@ STAGES: dict[type[Model], dict[str, Callable[..., Stage]]] = {
 }
 
 
-def make_model(spec: ModelSpec | StreamSpec | BaselineSpec | HeatmapSpec, seed: int = 0) -> Model:
+def make_model(
+    spec: ModelSpec | StreamSpec | BaselineSpec | HeatmapSpec, seed: int = 0
+) -> keras.Model:
     return MODELS[type(spec)](spec, seed)
 
 
-def make_stage(name: str, model: Model, data: TrainingData, recipe: AnyRecipe) -> Stage:
+def make_stage(name: str, model: keras.Model, data: TrainingData, recipe: AnyRecipe) -> Stage:
     stage, schedule = STAGES[type(model)][name], getattr(recipe, name)
     if isinstance(recipe, StreamRecipe) and isinstance(schedule, SequenceTraining):
         return stage(model, data, schedule, recipe.variation)

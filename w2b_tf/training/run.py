@@ -17,7 +17,8 @@ from w2b_tf.models.config import DataFacts, ModelSpec
 from w2b_tf.models.heatmaps.config import HeatmapFacts, HeatmapSpec
 from w2b_tf.models.stream_config import StreamSpec
 from w2b_tf.tasks import Task
-from w2b_tf.training.presets import AnyRecipe, task_of
+from w2b_tf.training.heatmap_recipes import HeatmapRecipe
+from w2b_tf.training.presets import AnyRecipe, PointRecipe, task_of
 from w2b_tf.training.recipes import EXTRA_DATA
 
 FORMAT_VERSION = 1
@@ -61,7 +62,19 @@ class Plan:
 
     @property
     def spec(self) -> ModelSpec | StreamSpec | BaselineSpec | HeatmapSpec:
-        return self.recipe.spec(self.facts)
+        facts: Any = self.facts  # Of the recipe's own task.
+        return self.recipe.spec(facts)
+
+    @property
+    def point_recipe(self) -> PointRecipe:
+        """This and the next are for code that only runs on point clouds."""
+        assert not isinstance(self.recipe, HeatmapRecipe)
+        return self.recipe
+
+    @property
+    def point_facts(self) -> DataFacts:
+        assert isinstance(self.facts, DataFacts)
+        return self.facts
 
     @property
     def task(self) -> Task:

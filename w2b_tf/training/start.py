@@ -17,7 +17,7 @@ from w2b_tf.training.presets import (
     TUNING_MINUTES,
     TUNING_VARIATION,
     WINDOW_TUNING,
-    AnyRecipe,
+    PointRecipe,
 )
 from w2b_tf.training.stream_recipe import StreamRecipe
 
@@ -34,14 +34,15 @@ class Origin:
 
     format_version: int
     recipe_name: str
-    recipe: AnyRecipe
+    recipe: PointRecipe
     facts: DataFacts
     simulated: bool
     in_saved_model: dict[str, str]  # Each weight that WEIGHTS lacks, and its key there.
 
     @classmethod
     def of(cls, plan: runs.Plan) -> "Origin":
-        return cls(FORMAT_VERSION, plan.recipe_name, plan.recipe, plan.facts, plan.simulated, {})
+        recipe, facts = plan.point_recipe, plan.point_facts
+        return cls(FORMAT_VERSION, plan.recipe_name, recipe, facts, plan.simulated, {})
 
     @classmethod
     def read(cls, folder: Path) -> "Origin":
@@ -76,7 +77,7 @@ class Start:
             )
         return cls(folder, Origin.read(folder))
 
-    def tuning_recipe(self) -> tuple[str, AnyRecipe]:
+    def tuning_recipe(self) -> tuple[str, PointRecipe]:
         name, recipe = self.origin.recipe_name.removesuffix("+tuning"), self.origin.recipe
         if isinstance(recipe, BaselineRecipe):
             raise InputError(f"{self.folder}: {name} is a baseline, which cannot be fine-tuned.")

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 from absl import logging
 
@@ -21,7 +22,7 @@ from w2b_tf.training.checkpoint import Progress
 from w2b_tf.training.claim import agreed_run, claimed
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.facts import moved_facts
-from w2b_tf.training.families import Model, make_model, make_stage
+from w2b_tf.training.families import make_model, make_stage
 from w2b_tf.training.loop import CHECKPOINT, Loop
 from w2b_tf.training.origin import keep_start, weight_files
 from w2b_tf.training.presets import task_of
@@ -68,7 +69,7 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
     return run
 
 
-def load_model(run: Run, stages: Iterable[str] | None = None) -> Model:
+def load_model(run: Run, stages: Iterable[str] | None = None) -> keras.Model:
     """The run's model, with the chosen weights of these finished stages; by default all."""
     model = make_model(run.plan.spec, run.plan.seed)
     for path in weight_files(run, list(run.plan.recipe.stages() if stages is None else stages)):

@@ -92,8 +92,8 @@ def _draw_image(axes: Axes, predicted: People | None, true: People | None) -> No
             if people.keypoints is not None:
                 _draw_pose(axes, people.keypoints[i], colour, is_label=people is true)
             if people is not true:
-                corner = np.clip(box[:2], (0, 24), (WIDTH - 56, HEIGHT)) + np.array([2, -5])
-                axes.text(*corner, f"{people.scores[i]:.2f}", color=colour, fontsize=8)
+                x, y = np.clip(box[:2], (0, 24), (WIDTH - 56, HEIGHT)) + np.array([2, -5])
+                axes.text(x, y, f"{people.scores[i]:.2f}", color=colour, fontsize=8)
         axes.imshow(tint, extent=(0, WIDTH, HEIGHT, 0), interpolation="nearest")
     axes.set(xlim=(0, WIDTH), ylim=(HEIGHT, 0), aspect="equal", xlabel="pixels")
 
@@ -107,4 +107,4 @@ def _draw_pose(axes: Axes, keypoints: np.ndarray, colour: str, is_label: bool) -
     shown = keypoints[:, 2] > (JOINT_CUT_OFF if is_label else 0)
     limbs = [keypoints[[a, b], :2] for a, b in LIMBS if shown[a] and shown[b]]
     axes.add_collection(LineCollection(limbs, color=colour, linewidth=1.2))
-    axes.scatter(*keypoints[shown, :2].T, s=5, color=colour)
+    axes.scatter(keypoints[shown, 0], keypoints[shown, 1], s=5, color=colour)

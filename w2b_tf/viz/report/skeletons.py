@@ -18,7 +18,7 @@ _COLOURS = "Orange is predicted, grey is true, and blue is the frame's radar poi
 def examples(c: Comparison) -> Section:
     plan, scores = c.reference.runs[0].plan, c.scores[c.reference.name][0]
     pictures = [
-        _example(plan.facts.skeleton, percentile, frame)
+        _example(plan.point_facts.skeleton, percentile, frame)
         for percentile, frame in zip(EXAMPLE_PERCENTILES, scores.examples, strict=True)
     ]
     text = f"{c.reference.name}, seed {plan.seed}, from low error to its worst frame. {_COLOURS}"
@@ -49,7 +49,7 @@ def _example(skeleton: Skeleton, percentile: int, frame: ShownFrame) -> Picture:
 def animation(c: Comparison) -> Section:
     """Every run of one test set has the same clip."""
     clips = {f"{row.name}, seed {row.seeds[0]}": c.scores[row.name][0].clip for row in c.rows}
-    frames, facts = next(iter(clips.values())), c.reference.runs[0].plan.facts
+    frames, facts = next(iter(clips.values())), c.reference.runs[0].plan.point_facts
     centre, span = _bounds(np.concatenate(list(map(_true, frames))), least=2400)
     steps_s = np.diff([frame.time_s for frame in frames])
     data = {
