@@ -16,7 +16,7 @@ from tools.benchmarks.common import in_new_process, table
 from w2b_tf.training.request import make_request
 
 SMALL = ("rfpose", "rfmask", "detr", "two_view_detr")
-ABLATED, SHORTER = "two_view_detr", ("detector.steps=800", "masks.steps=200")
+ABLATED = "two_view_detr"
 VIEWS_AND_FRAMES = ((1, 4), (2, 4), (2, 12), (2, 18))
 COLUMNS = {
     "box_ap": "Box AP",
@@ -62,7 +62,7 @@ def main() -> None:
         first, rows = ["Views", "Frames"], []
         for views, frames in VIEWS_AND_FRAMES:
             inputs = f"input.views={views}", f"input.frames={frames}"
-            scores = row(f"views-{views}-frames-{frames}", ABLATED, *SHORTER, *inputs)
+            scores = row(f"views-{views}-frames-{frames}", ABLATED, *inputs)
             rows.append([str(views), str(frames), *scores])
     else:
         first, rows = ["Recipe"], [[f"`{name}`", *row(name, name)] for name in SMALL]

@@ -129,7 +129,7 @@ _SHORT: dict = {
     "final_rate": 1e-5,
     "warmup": 0.05,
     "weight_decay": 0.05,
-    "validations": 2,
+    "validations": 1,
     "gain": 0.1,
 }
 RFPOSE = HeatmapRecipe(
@@ -138,7 +138,7 @@ RFPOSE = HeatmapRecipe(
     model=RayPoseConfig(
         kind="rfpose_rays", grid=(40, 52), backbone=replace(_BACKBONE, pyramid_width=48)
     ),
-    pose=PoseTraining(steps=3000, **_SHORT),
+    pose=PoseTraining(steps=700, **_SHORT),
 )
 RFMASK = HeatmapRecipe(
     family="heatmap",
@@ -158,7 +158,9 @@ RFMASK = HeatmapRecipe(
         detection_overlap=0.2,
         masks=_MASKS,
     ),
-    detector=DetectorTraining(steps=2500, anchor_overlap=0.5, proposal_overlap=0.3, **_SHORT),
+    detector=DetectorTraining(
+        steps=1200, anchor_overlap=0.5, proposal_overlap=0.3, **_SHORT | {"validations": 2}
+    ),
 )
 DETR = HeatmapRecipe(
     family="heatmap",
@@ -179,8 +181,8 @@ DETR = HeatmapRecipe(
         crop=_CROP,
         masks=_MASKS,
     ),
-    detector=DetectorTraining(steps=2500, no_person_weight=1, **_SHORT),
-    masks=HeatmapTraining(steps=600, **_SHORT),
+    detector=DetectorTraining(steps=800, no_person_weight=1, **_SHORT),
+    masks=HeatmapTraining(steps=200, **_SHORT),
 )
 TWO_VIEW_DETR = DETR.changed("input.views=2", "model.keypoints=true")
 
@@ -193,7 +195,5 @@ HEATMAP_RECIPES: dict[str, HeatmapRecipe] = {
     "paper_rfmask": PAPER_RFMASK,
     "paper_detr": PAPER_DETR,
     "paper_two_view_detr": PAPER_TWO_VIEW_DETR,
-    "heatmap_demo": TWO_VIEW_DETR.changed(
-        "detector.steps=500", "detector.validations=1", "masks.steps=150", "masks.validations=1"
-    ),
+    "heatmap_demo": TWO_VIEW_DETR.changed("detector.steps=500", "masks.steps=150"),
 }

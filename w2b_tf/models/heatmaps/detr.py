@@ -62,8 +62,9 @@ class LearnedQueries(Module):
     def build(self, *_: Any) -> None:
         count, anywhere = self.config.queries, keras.initializers.RandomUniform(0.1, 0.9)
         self.queries = learned_table(self, "queries", (count, self.config.width))
-        self.places = self.add_weight(name="places", shape=(count, 2), initializer=anywhere)
-        self.places._autocast = False
+        self.places = self.add_weight(
+            name="places", shape=(count, 2), initializer=anywhere, autocast=False
+        )
 
     def call(self, level: Tensor) -> Fields:
         batch = ops.zeros_like(level[:, :1, 0, :1])

@@ -75,13 +75,10 @@ class UNetMasks(Module):
         frame, rows = mask_boxes(people["boxes"]), around(centres(horizontal), _DEPTH)
         spans = planes.to_columns(frame[..., ::2], frame[..., 1::2], planes.depth(horizontal))
         across, high = (planes.with_columns(rows, span) for span in spans)
-        x, shape = 0, (self.config.depth_samples, side)
-        for view, boxes in enumerate(
-            (across, planes.echo_boxes(horizontal, high))[: len(features)]
-        ):
-            x += ops.expand_dims(
-                self.readers[view](_strips(features[view], boxes, shape)), 1 + view
-            )
+        x, windows = 0, (across, planes.echo_boxes(horizontal, high))
+        for view, read in enumerate(self.readers):
+            strips = _strips(features[view], windows[view], (self.config.depth_samples, side))
+            x += ops.expand_dims(read(strips), 1 + view)
 
         extent = ops.concatenate([spans[0][..., 1:] - spans[0][..., :1], spans[1]], axis=-1) / 32
         known = [people["embeddings"], ops.cast(extent, people["embeddings"].dtype)]

@@ -71,16 +71,11 @@ class HeatmapStage(Stage):
         return batch
 
     def picture(self, batch: Batch) -> np.ndarray:
-        scenes = []
-        for i in range(2):
-            maps, present = batch["maps"][2 * i : 2 * i + 1], batch["present"][2 * i].numpy() > 0
-            labels = {
-                k: batch[k][2 * i].numpy()[present] for k in SHAPES.keys() - {"masks"} if k in batch
-            }
-            true = People(scores=np.ones(present.sum(), np.float32), **labels)
-            scenes.append(
-                Scene(maps[0, :, -1].numpy(), decode(self.model({"maps": maps}))[0], true)
-            )
+        shown = {name: np.asarray(values)[::2] for name, values in batch.items()}
+        labels, scenes = shown.keys() & SHAPES.keys() - {"masks"}, []
+        for i, predicted in enumerate(decode(self.model({"maps": shown["maps"]}))):
+            true = People(scores=shown["present"][i], **{name: shown[name][i] for name in labels})
+            scenes.append(Scene(shown["maps"][i, :, -1], predicted, true.select(true.scores > 0)))
         return planes_picture(scenes)
 
 

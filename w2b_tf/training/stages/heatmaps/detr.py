@@ -15,6 +15,7 @@ from w2b_tf.training.stages.heatmaps.common import HeatmapStage, known_joints
 from w2b_tf.training.stages.heatmaps.losses import PLANES, box_cost, cross_entropy
 
 CENTRE_SPREAD = 0.7  # In cells of the level that seeds the queries.
+_LABELS = {"present", "keypoints", *PLANES}
 
 
 def matches(guesses: Batch, batch: Batch, queries: int, schedule: DetectorTraining) -> tf.Tensor:
@@ -43,10 +44,8 @@ class DetrStage(HeatmapStage):
     def measure(self, batch: Batch, training: bool) -> Measures:
         found, schedule = self.model.find(batch["maps"], training), self.schedule
         guesses, queries = found["guesses"], self.model.network.config.queries
-        chosen, layers = (
-            matches(guesses, batch, queries, schedule),
-            guesses["logits"].shape[1] // queries,
-        )
+        chosen = matches(guesses, batch, queries, schedule)
+        layers = guesses["logits"].shape[1] // queries
         true = {name: tf.concat([batch[name]] * layers, 1) for name in batch.keys() & _LABELS}
         present, people = true["present"], batch["present"].shape[1]
         last = present * tf.cast(tf.range(layers * people) >= (layers - 1) * people, tf.float32)
@@ -70,9 +69,6 @@ class DetrStage(HeatmapStage):
             parts["joint_scores"] = Mean.of(doubt, present)
             metrics["oks"] = Mean.of(tf.exp(-errors), known * last[..., None])
         return Measures(parts, metrics, {})
-
-
-_LABELS = {"present", "keypoints", *PLANES}
 
 
 def _cell_loss(logits: tf.Tensor, batch: Batch) -> Mean:
