@@ -1,6 +1,6 @@
 """Takes each paper-size heatmap model through the commands, on a miniature copy of MMVR.
 
-python -m tools.benchmarks.mmvr_miniature [RECIPE ...]
+python -m tools.benchmarks.mmvr_miniature [RECIPE ...] [--set KEY=VALUE]
 """
 
 import argparse
@@ -13,12 +13,11 @@ from pathlib import Path
 import numpy as np
 
 import w2b_tf
-from data_pipeline.heatmaps.store import HeatmapStore
-from data_pipeline.heatmaps.windows import HeatmapWindows
 from tests.heatmap_miniatures import write_mmvr
 from tools.benchmarks.common import table
 from w2b_tf.cli import main as cli
 from w2b_tf.training.heatmap_recipes import HEATMAP_RECIPES
+from w2b_tf.training.rehearsal import data_of
 from w2b_tf.training.run import Run
 from w2b_tf.training.train import load_model
 
@@ -33,17 +32,17 @@ def w2b(*words: object) -> str:
     return printed.getvalue()
 
 
-def row(name: str, data: Path, work: Path) -> list[str]:
+def row(name: str, changes: list[str], data: Path, work: Path) -> list[str]:
     run, export = work / "run", work / "model"
     stages = HEATMAP_RECIPES[name].stages()
     settings = [f"--set={stage}.{setting}" for stage in stages for setting in BRIEFLY]
+    settings += [f"--set={change}" for change in changes]
     w2b("train", "--data", data, "--split", "P1S1", "--recipe", name, "--run", run, *settings)
     report = json.loads(w2b("evaluate", run, "--json"))
     w2b("export", run, "--out", export)
 
     model = load_model(Run(run))
-    config = model.spec.input
-    windows = HeatmapWindows(HeatmapStore(data), "P1S1", "test", config.view_names, config.frames)
+    windows = data_of(Run(run)).windows(model.spec.input, "test")
     maps = windows.load(np.array([len(windows) - 1]))["maps"]
     found, expected = w2b_tf.load(export).runtime({"log_maps": maps}), model({"maps": maps})
     gap = max(np.abs(found[k] - v).max() / np.abs(v).max() for k, v in expected.items())
@@ -55,13 +54,14 @@ def row(name: str, data: Path, work: Path) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipes", nargs="*", default=PAPER_SIZE, metavar="RECIPE")
-    names, rows = parser.parse_args().recipes, []
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    flags, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         source, data = write_mmvr(Path(folder, "MMVR"), frames=2), Path(folder, "data")
         w2b("prepare", source, "--format", "mmvr", "--out", data, "--workers", 1)
-        for name in names:
+        for name in flags.recipes:
             with tempfile.TemporaryDirectory() as work:
-                rows.append(row(name, data, Path(work)))
+                rows.append(row(name, flags.set, data, Path(work)))
     header = ["Recipe", "Weights (M)", "Scored", "Export (MB)", "Largest relative gap from Keras"]
     print(table(header, rows))
 
