@@ -5,7 +5,7 @@ python -m tools.benchmarks.mmvr_overfit FRAME_FOLDER [RECIPE ...]
 
 import argparse
 import tempfile
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from data_pipeline.heatmaps.mmvr_files import read_recording
 from data_pipeline.heatmaps.records import People
 from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.preparation import write_store
-from data_pipeline.records import Dataset, Piece, Split, Subset
+from data_pipeline.records import Dataset, Pending, Piece, Split, Subset
 from tools.benchmarks.common import table
 from tools.benchmarks.mmvr_accuracy import SMALL
 from w2b_tf.evaluation.people import predict
@@ -51,12 +51,13 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=300, help="of each stage")
     flags, rows = parser.parse_args(), []
 
+    frame = flags.frame.resolve()
     subsets: tuple[Subset, ...] = ("train", "validation")
-    copies = [replace(read_recording(flags.frame), name=subset) for subset in subsets]
+    copies = [Pending(subset, partial(read_recording, frame), ()) for subset in subsets]
     split: Split = {subset: [Piece(subset, 0, 1)] for subset in subsets}
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "data")
-        write_store(Dataset(copies, {SPLIT: split}), data, "mmvr")
+        write_store(Dataset(copies, {SPLIT: split}, source=frame), data, "mmvr")
         for name in flags.recipes:
             each = (*SETTINGS, f"steps={flags.steps}")
             settings = [f"{stage}.{s}" for stage in HEATMAP_RECIPES[name].stages() for s in each]

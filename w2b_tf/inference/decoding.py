@@ -34,9 +34,9 @@ def detected_people(frame: Outputs) -> People:
     order = np.argsort(-frame["scores"], kind="stable")
     order = order[frame["scores"][order] >= LEAST_SCORE]
     known = {name: frame[name][order] for name in SHAPES if name in frame}
-    known["boxes"] = known["boxes"].clip(0, np.float32([WIDTH, HEIGHT] * 2))
+    known["boxes"] = known["boxes"].clip(0, np.array([WIDTH, HEIGHT] * 2, np.float32))
     for name in {"horizontal_boxes", "vertical_boxes"} & known.keys():
-        known[name] = known[name].clip(0, np.float32([COLUMNS, ROWS] * 2))
+        known[name] = known[name].clip(0, np.array([COLUMNS, ROWS] * 2, np.float32))
     known["masks"] = np.zeros((len(order), *IMAGE_SHAPE), bool)
     for image, i in zip(known["masks"], order, strict=True):
         _paste(frame["masks"][i], frame["mask_boxes"][i], image)
@@ -91,7 +91,8 @@ def _peaks(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         is_peak &= maps > other if (y, x) < (1, 1) else maps >= other  # One of a tied pair stays.
     found = np.argwhere(is_peak)
     found = found[np.lexsort((-maps[*found.T], found[:, 0]))]
-    kinds, y, x = found[np.arange(len(found)) - np.searchsorted(*[found[:, 0]] * 2) < MOST_PEAKS].T
+    ranks = np.arange(len(found)) - np.searchsorted(found[:, 0], found[:, 0])  # Within its joint.
+    kinds, y, x = found[ranks < MOST_PEAKS].T
 
     logs = np.log(np.pad(maps, ((0, 0), (1, 1), (1, 1)), "reflect") + 1e-9)
     places = []

@@ -159,7 +159,7 @@ RFMASK = HeatmapRecipe(
         masks=_MASKS,
     ),
     detector=DetectorTraining(
-        steps=1200, anchor_overlap=0.5, proposal_overlap=0.3, **_SHORT | {"validations": 2}
+        steps=1200, anchor_overlap=0.5, proposal_overlap=0.3, **{**_SHORT, "validations": 2}
     ),
 )
 DETR = HeatmapRecipe(

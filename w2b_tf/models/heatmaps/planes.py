@@ -67,7 +67,7 @@ def echo_boxes(horizontal: Tensor, vertical: Tensor) -> Tensor:
     right = geometry.column_to_metres(centres(horizontal)[..., :1], "horizontal")
     ahead = depth(horizontal)
     farther = ops.sqrt(ops.square(right) + ops.square(ahead)) - ahead
-    return vertical - farther * np.float32([0, 1 / ROW_M] * 2)
+    return vertical - farther * np.array([0, 1 / ROW_M] * 2, np.float32)
 
 
 def surroundings(features: list[Tensor], boxes: list[Tensor], config: CropConfig) -> Tensor:

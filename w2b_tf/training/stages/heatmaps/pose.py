@@ -47,7 +47,7 @@ def field_targets(batch: Batch, grid: tuple[int, int], spread: float) -> tf.Tens
     length = tf.norm(ends - starts, axis=-1, keepdims=True)
     along = tf.math.divide_no_nan(ends - starts, length)
     reach = tf.maximum(_spreads(batch, spread), max(HEIGHT / grid[0], WIDTH / grid[1]))[..., None]
-    pixels = (cell_places(*grid).reshape(-1, 2) * np.float32([WIDTH, HEIGHT])).T
+    pixels = (cell_places(*grid).reshape(-1, 2) * np.array([WIDTH, HEIGHT], np.float32)).T
 
     def distances(direction: tf.Tensor, half: tf.Tensor) -> tf.Tensor:
         """From the limb's middle to each cell, in a direction and in units of `half`."""
