@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from data_pipeline.heatmaps.mmvr_files import frame_numbers
+from data_pipeline.heatmaps.records import HeatmapRecording
+from data_pipeline.heatmaps.shards import LABELS
+from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.manifest import RecordingEntry
 from data_pipeline.records import Recording
 from data_pipeline.store import Store
@@ -54,6 +59,38 @@ def of_store(store: Store) -> Summary:
         "losses": manifest.losses,
         "notes": manifest.notes,
         "warnings": [*warnings, *manifest.caveats],
+    }
+
+
+def of_heatmap_folder(folder: Path, recording: HeatmapRecording) -> Summary:
+    entry = RecordingEntry(recording.name, len(recording), 0, recording.frame_rate, "", "")
+    numbers = recording.frame_numbers
+    labelled = np.isin(numbers, frame_numbers(folder, "bbox"))
+    return {
+        "format": "mmvr",
+        "kind": "heatmaps",
+        **_frames([entry], numbers, recording.time_s, has_points=False),
+        "first_frame": int(numbers[0]),
+        "labelled_frames": int(labelled.sum()),
+    }
+
+
+def of_heatmap_store(store: HeatmapStore) -> Summary:
+    manifest, index = store.manifest, store.index
+    counts = np.bincount(index["people"][index["boxes"]])
+    return {
+        "format": manifest.format,
+        "kind": manifest.kind,
+        "simulated": manifest.simulated,
+        "source": str(store.source),
+        "recordings": len(manifest.recordings),
+        **_frames(manifest.recordings, index["people"], index["time_s"], has_points=False),
+        "frames_labelled_with": {label: int(index[label].sum()) for label in LABELS},
+        "frames_by_people": {str(n): int(count) for n, count in enumerate(counts) if count},
+        "splits": manifest.split_sizes(),
+        "losses": manifest.losses,
+        "notes": manifest.notes,
+        "warnings": [*filter(None, [store.source_problem()]), *manifest.caveats],
     }
 
 

@@ -23,7 +23,6 @@ def run(flags: Namespace) -> None:
 
     import_tensorflow()
     from w2b_tf.evaluation.evaluate import evaluate
-    from w2b_tf.evaluation.tables import format_report
 
     report = evaluate(trained, flags.subset, data)
-    print(json.dumps(report) if flags.json else format_report(report))
+    print(json.dumps(report) if flags.json else trained.plan.task.format_report(report))

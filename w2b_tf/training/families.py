@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 
+import keras
+
 from w2b_tf.models.baselines.baseline import Baseline
 from w2b_tf.models.baselines.config import BaselineSpec
 from w2b_tf.models.config import ModelSpec
+from w2b_tf.models.heatmaps.config import HeatmapSpec
+from w2b_tf.models.heatmaps.model import HeatmapModel
 from w2b_tf.models.stream import Stream
 from w2b_tf.models.stream_config import StreamSpec
 from w2b_tf.models.wave2body import Wave2Body
@@ -13,6 +17,7 @@ from w2b_tf.training.presets import AnyRecipe
 from w2b_tf.training.stage import Stage
 from w2b_tf.training.stages.body import BodyStage, BodyTuningStage
 from w2b_tf.training.stages.calibration import CalibrationStage
+from w2b_tf.training.stages.heatmaps.table import HEATMAP_STAGES
 from w2b_tf.training.stages.paired import LocalizationStage, TranslatorStage
 from w2b_tf.training.stages.radar import RadarStage
 from w2b_tf.training.stages.regression import RegressionStage
@@ -21,10 +26,15 @@ from w2b_tf.training.stages.stream_tokenizers import FrameStage, StreamBodyStage
 from w2b_tf.training.stages.tuning import StreamTuningStage
 from w2b_tf.training.stream_recipe import SequenceTraining, StreamRecipe
 
-Model = Wave2Body | Stream | Baseline
+Model = Wave2Body | Stream | Baseline  # Those for point clouds.
 
-MODELS: dict[type, type[Model]] = {ModelSpec: Wave2Body, StreamSpec: Stream, BaselineSpec: Baseline}
-STAGES: dict[type[Model], dict[str, Callable[..., Stage]]] = {
+MODELS: dict[type, type[keras.Model]] = {
+    ModelSpec: Wave2Body,
+    StreamSpec: Stream,
+    BaselineSpec: Baseline,
+    HeatmapSpec: HeatmapModel,
+}
+STAGES: dict[type, dict[str, Callable[..., Stage]]] = {
     Wave2Body: {
         "radar_tokenizer": RadarStage,
         "body_tokenizer": BodyStage,
@@ -42,14 +52,17 @@ STAGES: dict[type[Model], dict[str, Callable[..., Stage]]] = {
         "tuning": StreamTuningStage,
     },
     Baseline: {"regression": RegressionStage},
+    HeatmapModel: HEATMAP_STAGES,
 }
 
 
-def make_model(spec: ModelSpec | StreamSpec | BaselineSpec, seed: int = 0) -> Model:
+def make_model(
+    spec: ModelSpec | StreamSpec | BaselineSpec | HeatmapSpec, seed: int = 0
+) -> keras.Model:
     return MODELS[type(spec)](spec, seed)
 
 
-def make_stage(name: str, model: Model, data: TrainingData, recipe: AnyRecipe) -> Stage:
+def make_stage(name: str, model: keras.Model, data: TrainingData, recipe: AnyRecipe) -> Stage:
     stage, schedule = STAGES[type(model)][name], getattr(recipe, name)
     if isinstance(recipe, StreamRecipe) and isinstance(schedule, SequenceTraining):
         return stage(model, data, schedule, recipe.variation)

@@ -13,8 +13,10 @@ from w2b_tf.models.config import (
     TranslatorConfig,
 )
 from w2b_tf.models.stream_config import StreamInput
+from w2b_tf.tasks import HEATMAP, POINTS, Task
 from w2b_tf.training.baseline_presets import paper_baselines, small_baselines
 from w2b_tf.training.baseline_recipe import BaselineRecipe
+from w2b_tf.training.heatmap_recipes import HEATMAP_RECIPES, HeatmapRecipe
 from w2b_tf.training.recipes import (
     BodyTraining,
     LocalizationTraining,
@@ -172,7 +174,8 @@ def _ablations(name: str, recipe: Recipe, raw_points: int) -> dict[str, Recipe]:
     }
 
 
-AnyRecipe = Recipe | StreamRecipe | BaselineRecipe
+PointRecipe = Recipe | StreamRecipe | BaselineRecipe
+AnyRecipe = PointRecipe | HeatmapRecipe
 RECIPES: dict[str, AnyRecipe] = {
     "paper": PAPER,
     "paper_m4human": PAPER,
@@ -187,7 +190,12 @@ RECIPES: dict[str, AnyRecipe] = {
     **small_baselines(SMALL),
     **paper_baselines(PAPER.input),
     **paper_baselines(PAPER_MMBODY_AUTHORS.input, "_mmbody", batch=32),
+    **HEATMAP_RECIPES,
 }
+
+
+def task_of(recipe: AnyRecipe) -> Task:
+    return HEATMAP if isinstance(recipe, HeatmapRecipe) else POINTS
 
 
 def recipe_named(name: str) -> AnyRecipe:

@@ -14,8 +14,11 @@ from data_pipeline.manifest import Manifest
 from data_pipeline.profile import Profile
 from w2b_tf.models.baselines.config import BaselineSpec
 from w2b_tf.models.config import DataFacts, ModelSpec
+from w2b_tf.models.heatmaps.config import HeatmapFacts, HeatmapSpec
 from w2b_tf.models.stream_config import StreamSpec
-from w2b_tf.training.presets import AnyRecipe
+from w2b_tf.tasks import Task
+from w2b_tf.training.heatmap_recipes import HeatmapRecipe
+from w2b_tf.training.presets import AnyRecipe, PointRecipe, task_of
 from w2b_tf.training.recipes import EXTRA_DATA
 
 FORMAT_VERSION = 1
@@ -52,14 +55,30 @@ class Plan:
     recipe_name: str
     recipe: AnyRecipe
     seed: int
-    facts: DataFacts
+    facts: DataFacts | HeatmapFacts
     simulation: tuple[DataLink, ...] = ()
     profile: Profile | None = None
     start: str | None = None  # The fingerprint of the weights in START.
 
     @property
-    def spec(self) -> ModelSpec | StreamSpec | BaselineSpec:
-        return self.recipe.spec(self.facts)
+    def spec(self) -> ModelSpec | StreamSpec | BaselineSpec | HeatmapSpec:
+        facts: Any = self.facts  # Of the recipe's own task.
+        return self.recipe.spec(facts)
+
+    @property
+    def point_recipe(self) -> PointRecipe:
+        """This and the next are for code that only runs on point clouds."""
+        assert not isinstance(self.recipe, HeatmapRecipe)
+        return self.recipe
+
+    @property
+    def point_facts(self) -> DataFacts:
+        assert isinstance(self.facts, DataFacts)
+        return self.facts
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.recipe)
 
     @property
     def warnings(self) -> list[str]:

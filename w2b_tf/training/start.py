@@ -7,8 +7,9 @@ from pathlib import Path
 from data_pipeline.errors import InputError
 from data_pipeline.files import read_json
 from data_pipeline.manifest import Manifest
-from w2b_tf.inference.card import CARD, find_version
+from w2b_tf.inference.card import CARD, find_version, task_of_export
 from w2b_tf.models.config import DataFacts
+from w2b_tf.tasks import POINTS, Task
 from w2b_tf.training import run as runs
 from w2b_tf.training.baseline_recipe import BaselineRecipe
 from w2b_tf.training.presets import (
@@ -16,7 +17,7 @@ from w2b_tf.training.presets import (
     TUNING_MINUTES,
     TUNING_VARIATION,
     WINDOW_TUNING,
-    AnyRecipe,
+    PointRecipe,
 )
 from w2b_tf.training.stream_recipe import StreamRecipe
 
@@ -33,14 +34,15 @@ class Origin:
 
     format_version: int
     recipe_name: str
-    recipe: AnyRecipe
+    recipe: PointRecipe
     facts: DataFacts
     simulated: bool
     in_saved_model: dict[str, str]  # Each weight that WEIGHTS lacks, and its key there.
 
     @classmethod
     def of(cls, plan: runs.Plan) -> "Origin":
-        return cls(FORMAT_VERSION, plan.recipe_name, plan.recipe, plan.facts, plan.simulated, {})
+        recipe, facts = plan.point_recipe, plan.point_facts
+        return cls(FORMAT_VERSION, plan.recipe_name, recipe, facts, plan.simulated, {})
 
     @classmethod
     def read(cls, folder: Path) -> "Origin":
@@ -56,6 +58,7 @@ class Start:
     def find(cls, path: Path) -> "Start":
         if (path / runs.RECORD).is_file():
             run = runs.Run(path)
+            _require_tunable(path, run.plan.task)
             run.require_finished("be fine-tuned")
             return cls(path, Origin.of(run.plan))
         try:
@@ -65,6 +68,7 @@ class Start:
                 f"{path}: {'not a model' if path.exists() else 'no such folder'}. --from takes a "
                 f"run, an export or `{SHIPPED}`."
             ) from error
+        _require_tunable(path, task_of_export(version))
         folder = version / CARD.parent
         if not (folder / RECORD).is_file():
             raise InputError(
@@ -73,7 +77,7 @@ class Start:
             )
         return cls(folder, Origin.read(folder))
 
-    def tuning_recipe(self) -> tuple[str, AnyRecipe]:
+    def tuning_recipe(self) -> tuple[str, PointRecipe]:
         name, recipe = self.origin.recipe_name.removesuffix("+tuning"), self.origin.recipe
         if isinstance(recipe, BaselineRecipe):
             raise InputError(f"{self.folder}: {name} is a baseline, which cannot be fine-tuned.")
@@ -112,6 +116,13 @@ class Start:
                 f"{data}: its intensity is {manifest.intensity}, and the model's "
                 f"{facts.intensity}. Start from a model that reads none, such as `{SHIPPED}`."
             )
+
+
+def _require_tunable(model: Path, task: Task) -> None:
+    if task is not POINTS:
+        raise InputError(
+            f"{model}: is a model for {task.reads}, which cannot be fine-tuned. Leave out --from."
+        )
 
 
 def require_changeable(settings: Sequence[str]) -> None:

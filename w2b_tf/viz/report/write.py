@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from w2b_tf.evaluation.comparison import Choices, Comparison
+from w2b_tf.evaluation.comparison import Choices
 from w2b_tf.evaluation.rows import into_rows, reference_row, tested_on
 from w2b_tf.training.run import Run
 from w2b_tf.viz.report.costs import cost_sections
 from w2b_tf.viz.report.page import Chapter, write_page
-from w2b_tf.viz.report.pose import pose_sections
 
 
 def write_report(
@@ -32,10 +31,11 @@ def write_report(
     chapters = []
     for own_runs, own_rows in zip(test_sets, rows, strict=True):
         reference = wanted if any(row.name == wanted for row in own_rows) else None
-        comparison = Comparison(own_runs, replace(choices, reference=reference))
+        task = own_runs[0].plan.task
+        comparison = task.compare(own_runs, replace(choices, reference=reference))
         data, split, authors = tested_on(own_runs[0])
         heading = f"Split {split}{data_names[data]}" + ", authors' protocol" * authors
-        chapters.append(Chapter(heading, pose_sections(comparison), comparison.caveats))
+        chapters.append(Chapter(heading, task.sections(comparison), comparison.caveats))
     for data, name in data_names.items():
         own_rows = [row for row in every_row if row.runs[0].plan.data.fingerprint == data]
         sections = cost_sections(own_rows, measure_costs, choices.data)
