@@ -82,7 +82,7 @@ def arguments_of(command: str, text: str) -> list[str]:
 
 def parse_cfg(lines: Iterable[str], source: str) -> RadarConfig:
     lines = list(lines)
-    commands = _commands(lines, source)
+    commands = read_commands(lines, source)
     last = {name: rows[-1] for name, rows in commands.items()}
     config = RadarConfig(frame_rate=_frame_rate(commands))
     if "clutterRemoval" in last:
@@ -110,7 +110,7 @@ def parse_cfg(lines: Iterable[str], source: str) -> RadarConfig:
     return config
 
 
-def _commands(lines: list[str], source: str) -> Commands:
+def read_commands(lines: list[str], source: str) -> Commands:
     commands: Commands = {}
     for line, text in enumerate(lines, start=1):
         words = words_of(text)

@@ -8,7 +8,7 @@ from data_pipeline.windows import Window
 DOWNSAMPLES = (1, 2, 4, 8)
 MAX_GAP_PERIODS = 2.5  # A window may skip one lost frame at a time.
 LOG_STEP = 1 / 256  # Logarithms are rounded to this, so that a cache holds them exactly in 16 bits.
-_BLANK = 1e7  # MMVR's noise floor, for a map with no usable cell at all.
+BLANK = 1e7  # MMVR's noise floor, for a map with no usable cell at all.
 
 
 def log_maps(maps: np.ndarray, downsample: int = 1) -> np.ndarray:
@@ -28,7 +28,7 @@ def log_steps(maps: np.ndarray, downsample: int) -> np.ndarray:
     for one in maps.reshape(-1, *maps.shape[-2:]):
         unusable = ~((one > 0) & (one < np.inf))
         one[unusable] = np.inf
-        one[unusable] = _BLANK if unusable.all() else one.min()
+        one[unusable] = BLANK if unusable.all() else one.min()
     for _ in range(downsample.bit_length() - 1):
         maps *= 0.25
         maps = maps[..., ::2, :] + maps[..., 1::2, :]

@@ -52,7 +52,7 @@ def read_settings(path: Path) -> Settings:
 
 def _read_cfg(path: Path) -> Settings:
     text = ti_cfg.read_cfg_text(path)
-    commands = ti_cfg._commands(text.splitlines(), str(path))
+    commands = ti_cfg.read_commands(text.splitlines(), str(path))
     needed = ("channelCfg", "profileCfg", "chirpCfg", "frameCfg")
     if missing := [name for name in needed if name not in commands]:
         raise InputError(

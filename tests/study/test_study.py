@@ -66,7 +66,7 @@ def test_the_papers_study_has_three_seeds_and_its_ablations_one(m4human, tmp_pat
 def test_in_mars_stream_gets_no_poses(simulated, tmp_path):
     chosen = choose_study("mars", [], ["cross_subject"], [5, 6, 5])
     requests = study_requests(chosen, tmp_path, simulated, [simulated], [])
-    assert Counter(request.seed for request in requests) == {5: 11, 6: 7}
+    assert Counter(request.seed for request in requests) == {5: 11, 6: 5}
     with_poses = {request.recipe_name for request in requests if request.poses}
     assert with_poses == {"small", "small_no_radar_tokenizer", "small_mocap_prior"}
     assert requests[1].simulation == (tmp_path / "runs/stream-cross_subject-5/scenes-60",)

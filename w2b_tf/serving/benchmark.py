@@ -10,7 +10,7 @@ import numpy as np
 
 from data_pipeline.skeletons import SMPL_22
 from data_pipeline.windows import Arrays
-from w2b_tf.models.config import DataFacts, ModelSpec
+from w2b_tf.models.config import DataFacts, WindowSpec
 from w2b_tf.models.stream_config import StreamSpec
 from w2b_tf.serving.export import make_card, write_version
 from w2b_tf.training.families import Model, make_model
@@ -49,7 +49,7 @@ def full_frames(spec: StreamSpec, batch: int) -> Arrays:
     }
 
 
-def full_windows(spec: ModelSpec, batch: int) -> Arrays:
+def full_windows(spec: WindowSpec, batch: int) -> Arrays:
     """Random windows that fill the point cap, which is the most work that a model can have."""
     frames, per_frame = spec.input.frames, -(-spec.input.max_points // spec.input.frames)
     shape = (batch, frames, per_frame, len(spec.input.channels))

@@ -80,7 +80,7 @@ def log_maps(maps: tf.Tensor, downsample: int) -> tf.Tensor:
     """`scaling.log_maps`, for callers that have nothing of ours but the export."""
     usable = (maps > 0) & (maps < np.inf)
     least = tf.reduce_min(tf.where(usable, maps, np.inf), axis=(-2, -1), keepdims=True)
-    maps = tf.where(usable, maps, tf.where(least < np.inf, least, scaling._BLANK))
+    maps = tf.where(usable, maps, tf.where(least < np.inf, least, scaling.BLANK))
     for _ in range(downsample.bit_length() - 1):
         maps *= 0.25
         maps = maps[..., ::2, :] + maps[..., 1::2, :]

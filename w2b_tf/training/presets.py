@@ -94,12 +94,12 @@ SMALL = Recipe(
     localization=LocalizationTraining(steps=2000, head_rate=2e-3, joints_weight=1, **_PAIRED),
 )
 
-DEMO = replace(
-    SMALL,
-    radar_tokenizer=replace(SMALL.radar_tokenizer, steps=100, validations=2),
-    body_tokenizer=replace(SMALL.body_tokenizer, steps=600, validations=2),
-    translator=replace(SMALL.translator, steps=400, validations=2),
-    localization=replace(SMALL.localization, steps=400, validations=2),
+DEMO = SMALL.changed(
+    "radar_tokenizer.steps=100",
+    "body_tokenizer.steps=600",
+    "translator.steps=400",
+    "localization.steps=400",
+    *(f"{stage}.validations=2" for stage in SMALL.stages()),
 )
 
 _BRIEF: dict = {"rate": 4e-3, "final_rate": 1e-5, "warmup": 0.1, "validations": 2}

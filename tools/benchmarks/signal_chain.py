@@ -1,6 +1,6 @@
 """The signal chain's speed, memory, resolution and false alarms, on simulated samples.
 
-Run it as `python -m tools.benchmarks.signal`. It writes up to 1 GB to the temporary folder.
+Run it as `python -m tools.benchmarks.signal_chain`. It writes up to 1 GB to the temporary folder.
 """
 
 import contextlib
