@@ -7,7 +7,9 @@ import tensorflow as tf
 from scipy.special import softmax
 
 from data_pipeline.batching import distributed
+from data_pipeline.simulate.heatmaps.scenes import simulate_rooms
 from data_pipeline.store import Store
+from tests.heatmap_models.test_stages import FACTS, stored, tiny
 from tests.ops import reference
 from tests.support import STAGES
 from tests.training.probe import assert_shared_out, probe
@@ -26,6 +28,11 @@ NO_AUGMENTATION = [f"translator.{name}=0" for name in ("scale", "shift_m", "poin
 @pytest.fixture(scope="session")
 def two_replicas():
     return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+
+@pytest.fixture(scope="module")
+def rooms(tmp_path_factory):
+    return stored(simulate_rooms(1, clip_frames=8), tmp_path_factory.mktemp("rooms"))
 
 
 @pytest.fixture
@@ -83,6 +90,24 @@ def test_two_replicas_equal_one_and_frozen_parts_keep_every_bit(
     for before, after, _ in (one, two):
         changed = {k.split("/")[0] for k in before if before[k].tobytes() != after[k].tobytes()}
         assert changed == trains
+
+
+@pytest.mark.parametrize(
+    ("name", "stage"),
+    [
+        ("rfpose", "pose"),
+        ("rfmask", "detector"),
+        *(("two_view_detr", s) for s in ("detector", "masks")),
+    ],
+)
+def test_two_replicas_equal_one_on_heatmaps(two_replicas, rooms, name, stage):
+    def make(stage, *settings):
+        recipe = tiny(name, f"{stage}.gain=0", *settings)
+        model = families.make_model(recipe.spec(FACTS))
+        return families.make_stage(stage, model, rooms, recipe)
+
+    one, two = (take_steps(make, stage, 2, strategy) for strategy in (None, two_replicas))
+    assert_same_training(two, one)
 
 
 def test_replicas_share_out_examples_and_draw_their_own_numbers(two_replicas, tmp_path):

@@ -36,7 +36,12 @@ def next_version(folder: Path, task: Task) -> Iterator[Path]:
             f"{task.reads}. Choose another --out."
         )
     version = folder / str(max(earlier, default=0) + 1)
-    yield version
+    is_new = not folder.exists()
+    try:
+        yield version
+    finally:
+        if is_new and folder.is_dir() and not any(folder.iterdir()):  # The export was refused.
+            folder.rmdir()
 
     # Each version keeps a copy, which shows whether the user has since edited the top one.
     request, copies = folder / REQUEST.name, (path / REQUEST for path in earlier.values())

@@ -30,12 +30,21 @@ def _optimizer(module: keras.Layer, schedule: Schedule) -> keras.Optimizer:
     )
 
 
+def _share_batch_norms(model: keras.Model, shared: bool) -> None:
+    """Shared ones normalise over the global batch, so the number of replicas changes nothing."""
+    for layer in model._flatten_layers():
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.synchronized = shared
+
+
 class Steps:
     """Create it in the strategy's scope."""
 
     def __init__(self, stage: Stage, strategy: tf.distribute.Strategy, xla: bool) -> None:
         self._stage, self._strategy, self._xla = stage, strategy, xla
         self._replicas = strategy.num_replicas_in_sync
+        if self._replicas > 1:
+            _share_batch_norms(stage.model, not xla)  # XLA cannot compile across replicas.
         self.optimizers = {}
         for module in stage.rates:
             optimizer = _optimizer(module, stage.schedule)
