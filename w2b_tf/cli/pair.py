@@ -155,7 +155,7 @@ def _in_words(report: dict[str, Any]) -> str:
         f"verdict: {report['verdict'].replace('_', ' ')}\n"
         f"offset: {offset_s:.2f} s (the skeletons start that long {order} the capture)\n"
         f"evidence: lock {report['lock']:.2f}, {rival}\n"
-        f"transform: yaw {report['yaw_degrees']:.1f} degrees, then a shift of {shift} m\n"
+        f"transform: yaw {report['yaw_degrees']:z.1f} degrees, then a shift of {shift} m\n"
         f"radar: {report['height_m']:.2f} m high, tilted {report['tilt_degrees']:.1f} degrees\n"
         f"residual: {report['residual_mm']} mm, from the median point to the bones"
     )
