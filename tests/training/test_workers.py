@@ -76,9 +76,7 @@ def recorded(folder, recipe, stage, index, kind):
 
 def assert_close(found, expected):
     for name, values in expected.items():
-        # Batch normalisation's variances pass 100, where 1e-4 is only a few steps of float32.
-        relative = 1e-5 if name.endswith("moving_variance") else 0
-        np.testing.assert_allclose(found[name], values, rtol=relative, atol=1e-4, err_msg=name)
+        np.testing.assert_allclose(found[name], values, rtol=0, atol=1e-4, err_msg=name)
 
 
 @pytest.mark.parametrize(("recipe", "stage"), EVERY_STAGE)

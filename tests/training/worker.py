@@ -31,7 +31,11 @@ SETTINGS = {
     ],
     # Muon takes matrices from this width on.
     "stream": [*TINY_STREAM, "simulated_minutes=0.2", "model.translator.width=96"],
-    "mars_cnn": ["model.hidden=32", "model.dropout=0", "model.filter_dropout=0"],
+    # With more ReLUs, rounding flips one, and even one process would differ from itself by 1e-3.
+    "mars_cnn": [
+        *("model.side=4", "model.filters=4,4", "model.hidden=32"),
+        *("model.dropout=0", "model.filter_dropout=0"),
+    ],
 }
 RECIPE_STAGES = {"small": STAGES, "stream": (*STAGES, "calibration"), "mars_cnn": ("regression",)}
 TEN_STEPS = ("steps=10", "batch=15", "validations=1")  # So the last weights are also the best.
@@ -39,8 +43,13 @@ TEN_STEPS = ("steps=10", "batch=15", "validations=1")  # So the last weights are
 LONG = [*TINY, "body_tokenizer.steps=60", "body_tokenizer.batch=15", "runtime.checkpoint_s=0"]
 
 
+RANDOM_DRAWS = tf.random.stateless_uniform
+
+
 def fixed_draws(shape, seed, minval=0.0, maxval=1.0, dtype=tf.float32):
     """The same for every example. No setting turns off which points or patches are hidden."""
+    if tf.executing_eagerly():  # Keras's first weights, which must not all have the same rows.
+        return RANDOM_DRAWS(shape, seed, minval, maxval, dtype)
     places = tf.range(shape[-1]) if len(shape) > 1 else tf.zeros([], tf.int32)
     shares = tf.cast((places + 1) * 62 % 101, dtype) / 101
     return tf.broadcast_to(minval + (maxval - minval) * shares, shape)
