@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Literal
 
 from data_pipeline.errors import InputError
@@ -63,6 +64,11 @@ class Manifest:
     @property
     def frames(self) -> int:
         return sum(entry.frames for entry in self.recordings)
+
+    @property
+    def frame_rate(self) -> float:
+        """The median of the recordings'."""
+        return float(median(entry.frame_rate for entry in self.recordings))
 
     @property
     def fingerprint(self) -> str:

@@ -34,7 +34,7 @@ def measure(
     data: Path, folder: Path, recipe: str, settings: Sequence[str], subset: Subset
 ) -> list[str]:
     """Give it a process of its own: the time is all that the process has used, imports included."""
-    from w2b_tf.evaluation.people import evaluate
+    from w2b_tf.evaluation.evaluate import evaluate
     from w2b_tf.training.train import train
 
     is_new, timing = not folder.exists(), folder.with_suffix(".minutes")

@@ -5,17 +5,17 @@ python -m tools.benchmarks.mmvr_overfit FRAME_FOLDER [RECIPE ...]
 
 import argparse
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from data_pipeline.formats import read_dataset
 from data_pipeline.heatmaps.geometry import box_iou
-from data_pipeline.heatmaps.mmvr_files import read_recording
 from data_pipeline.heatmaps.records import People
 from data_pipeline.heatmaps.store import HeatmapStore
+from data_pipeline.options import Options
 from data_pipeline.preparation import write_store
-from data_pipeline.records import Dataset, Pending, Piece, Split, Subset
+from data_pipeline.records import OVERFIT
 from tools.benchmarks.common import table
 from tools.benchmarks.mmvr_accuracy import SMALL
 from w2b_tf.evaluation.people import predict
@@ -24,7 +24,6 @@ from w2b_tf.training.heatmap_recipes import HEATMAP_RECIPES
 from w2b_tf.training.request import make_request
 from w2b_tf.training.train import load_model, train
 
-SPLIT = "overfit"
 SETTINGS = ("batch=1", "validations=1", "gain=0", "warmup=0.1", "final_rate=1e-6")
 
 
@@ -51,18 +50,14 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=300, help="of each stage")
     flags, rows = parser.parse_args(), []
 
-    frame = flags.frame.resolve()
-    subsets: tuple[Subset, ...] = ("train", "validation")
-    copies = [Pending(subset, partial(read_recording, frame), ()) for subset in subsets]
-    split: Split = {subset: [Piece(subset, 0, 1)] for subset in subsets}
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "data")
-        write_store(Dataset(copies, {SPLIT: split}, source=frame), data, "mmvr")
+        write_store(read_dataset(flags.frame, "mmvr", Options()), data, "mmvr")
         for name in flags.recipes:
             each = (*SETTINGS, f"steps={flags.steps}")
             settings = [f"{stage}.{s}" for stage in HEATMAP_RECIPES[name].stages() for s in each]
             run = train(make_request(Path(folder, name), data, recipe=name, settings=settings))
-            [(_, true, found)] = predict(load_model(run), HeatmapStore(data), SPLIT, "train")
+            [(_, true, found)] = predict(load_model(run), HeatmapStore(data), OVERFIT, "train")
             rows.append([f"`{name}`", *(scores(true, found) if len(found) else ["0", *"-" * 3])])
     print(table(["Recipe", "People found", "Box IoU", "Person IoU", "OKS"], rows))
 

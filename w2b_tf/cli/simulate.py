@@ -1,7 +1,6 @@
 """Make labelled training data: moving people, seen through a model of a TI radar."""
 
 import shlex
-import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from data_pipeline.records import Piece, Poses, Recording
 from data_pipeline.skeletons import MARS_19, SMPL_22
 from data_pipeline.store import Store
 from w2b_tf.cli import prepare
+from w2b_tf.cli.writing import free_bytes
 
 SKELETONS = {skeleton.name: skeleton for skeleton in (MARS_19, SMPL_22)}
 MINUTES = {"points": 60, "heatmap": 10}
@@ -80,7 +80,7 @@ def _captures(flags: Namespace) -> None:
 
 
 def _require_room(out: Path, needed: int, flag: str) -> None:
-    free = shutil.disk_usage(next(filter(Path.exists, out.resolve().parents))).free
+    free = free_bytes(out)
     if needed > free:
         raise InputError(
             f"{out}: would take {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB "

@@ -1,11 +1,11 @@
 """Train recipes on splits with seeds, then write every table and the page."""
 
-import shutil
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
 from data_pipeline.errors import InputError
+from w2b_tf.cli.writing import free_bytes
 from w2b_tf.training.request import Request
 from w2b_tf.training.studies import STUDIES, choose_study, study_requests
 
@@ -72,8 +72,7 @@ def _foresee(requests: Sequence[Request], folder: Path, measure_costs: bool) -> 
         )
     for name, line in lines.items():
         print(f"{name:<{max(map(len, lines))}}  {line}")
-    total, home = sum(needs, Need()), folder.resolve()
-    free = shutil.disk_usage(next(filter(Path.exists, (home, *home.parents)))).free
+    total, free = sum(needs, Need()), free_bytes(folder)
     print(
         f"\n{len(requests) - len(works)} of {len(requests)} run(s) are finished. "
         f"{sum(len(work.train) for work in works)} stage(s) would be trained, and "

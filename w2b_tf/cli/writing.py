@@ -1,5 +1,6 @@
 """The guard on --out, for commands that turn one input into a file."""
 
+import shutil
 from argparse import ArgumentParser
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,3 +20,9 @@ def check_targets(targets: Iterable[Path], source: Path, overwrite: bool) -> Non
             )
         if not overwrite:
             raise InputError(f"{target}: already exists. Choose another --out, or add --overwrite.")
+
+
+def free_bytes(target: Path) -> int:
+    """On the disk that holds `target`, or would."""
+    target = target.resolve()
+    return shutil.disk_usage(next(filter(Path.exists, (target, *target.parents)))).free

@@ -19,6 +19,7 @@ from w2b_tf.models.weights import load_weights
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.origin import weight_files
 from w2b_tf.training.run import Run
+from w2b_tf.training.stages.common import root_centred
 from w2b_tf.training.train import load_model
 
 
@@ -81,7 +82,7 @@ def translated_tokens(model: Wave2Body, windows: StoredWindows) -> Tokens:
 
     @tf.function(autograph=False)
     def network(batch: Batch) -> tuple[tf.Tensor, ...]:
-        inputs, pose = batch["inputs"], batch["joints"] - batch["joints"][:, :1]
+        inputs, pose = batch["inputs"], root_centred(batch["joints"])
         outputs = model.translate(model.radar_tokenizer(inputs), inputs["present"], training=False)
         errors = 1000 * tf.reduce_mean(tf.norm(outputs["pose"] - pose, axis=-1), axis=-1)
         return outputs["embeddings"], body.quantize(body.encode(pose))[1], errors

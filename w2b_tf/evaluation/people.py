@@ -4,7 +4,6 @@ import base64
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 from PIL import Image
@@ -28,35 +27,21 @@ BATCH = 16
 
 
 def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> PeopleScores:
-    scenes: list[Scene] = []
-    summary, jpeg = evaluate(run, subset, data_folder, scenes), io.BytesIO()
-    if scenes:
-        Image.fromarray(planes_picture(scenes)).save(jpeg, "jpeg", quality=90)
-    return PeopleScores(FORMAT_VERSION, summary, base64.b64encode(jpeg.getvalue()).decode())
-
-
-def evaluate(
-    run: Run,
-    subset: Subset = "test",
-    data_folder: Path | None = None,
-    scenes: list[Scene] | None = None,
-) -> dict[str, Any]:
-    """Adds a few frames with people to `scenes`, if that is given."""
     run.require_finished("evaluate")
     plan, model = run.plan, load_model(run)
     # Frames come in order, so a cache would only take up memory.
     store = HeatmapStore(run.data_folder(data_folder), cache_bytes=0)
     positions = store.all_positions(store.manifest.pieces(plan.split, subset))
-    shown = pictured(positions[store.index["people"][positions] > 0])
+    shown, scenes = pictured(positions[store.index["people"][positions] > 0]), []
 
     def frames() -> Iterator[tuple[People, People]]:
         for position, true, predicted in predict(model, store, plan.split, subset):
-            if scenes is not None and position in shown:
+            if position in shown:
                 title = f"{store.entry_at(position).name}, frame {store.index['number'][position]}"
                 scenes.append(Scene(log_maps(store.maps(position)), predicted, true, title))
             yield true, predicted
 
-    return {
+    summary = {
         "task": plan.task.name,
         "simulated": plan.simulated,
         "split": plan.split,
@@ -66,6 +51,10 @@ def evaluate(
         "caveats": [*plan.warnings, *store.manifest.caveats],
         **score_people(frames(), model.tasks),
     }
+    jpeg = io.BytesIO()
+    if scenes:
+        Image.fromarray(planes_picture(scenes)).save(jpeg, "jpeg", quality=90)
+    return PeopleScores(FORMAT_VERSION, summary, base64.b64encode(jpeg.getvalue()).decode())
 
 
 def predict(

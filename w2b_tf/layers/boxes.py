@@ -42,9 +42,10 @@ def _area(size: Tensor) -> Tensor:
 
 
 def take(values: Tensor, indices: Tensor) -> Tensor:
-    """Of `values` [batch, items, ...], each example's own `indices` [batch, chosen]."""
+    """Of `values` [batch, items, ...], each example's own `indices` [batch, ...]."""
     items, *rest = values.shape[1:]
-    starts = ops.arange(ops.shape(indices)[0], dtype="int32")[:, None] * items
+    starts = ops.arange(ops.shape(indices)[0], dtype="int32") * items
+    starts = ops.reshape(starts, (-1, *[1] * (len(indices.shape) - 1)))
     return ops.take(ops.reshape(values, (-1, *rest)), ops.cast(indices, "int32") + starts, axis=0)
 
 

@@ -5,17 +5,15 @@ from typing import Any
 
 from keras import ops
 
+from w2b_tf.layers.boxes import take
 from w2b_tf.layers.dense import Module, Tensor, dense
 
 BODY_M = 0.33  # About the spread of a person's points.
 
 
 def take_rows(values: Tensor, indices: Tensor) -> Tensor:
-    """Rows of `values` [batch, rows, width] at `indices` [batch, groups, members]. An index of -1
-    gives the first row, so the caller must mask it."""
-    starts = ops.arange(ops.shape(values)[0], dtype="int32")[:, None, None] * values.shape[1]
-    rows = ops.reshape(values, (-1, values.shape[-1]))
-    return ops.take(rows, ops.maximum(indices, 0) + starts, axis=0)
+    """As `take`, but an index of -1 gives the first row, so the caller must mask it."""
+    return take(values, ops.maximum(indices, 0))
 
 
 def weighted_by_softmax(values: Tensor, scores: Tensor, present: Tensor) -> Tensor:

@@ -25,7 +25,3 @@ class BaselineRecipe(BaseRecipe):
 
     def spec(self, facts: DataFacts) -> BaselineSpec:
         return BaselineSpec(input=self.input, architecture=self.model, data=facts)
-
-    @property
-    def optional_channels(self) -> tuple[str, ...]:
-        return ()

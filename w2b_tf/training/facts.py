@@ -39,7 +39,7 @@ def find_facts(data: TrainingData, config: InputConfig | StreamInput) -> DataFac
     corners = np.concatenate([[joints.min(0), joints.max(0)] for joints in chunks], dtype=float)
     facts = DataFacts(
         skeleton=data.skeleton,
-        frame_rate=_frame_rate(data),
+        frame_rate=data.store.manifest.frame_rate,
         intensity=channels.intensity,
         origin=data.mean_pose()[0].round(3).tolist(),
         joint_box=np.round([corners.min(axis=0), corners.max(axis=0)], 3).tolist(),
@@ -86,13 +86,9 @@ def find_profile(data: TrainingData, config: InputConfig | StreamInput) -> Profi
             level = isinstance(config, StreamInput)
             yield levelled(store.frame(position).points, mounting if level else None)
 
-    return Profile.of(clouds(), store.manifest.channels, _frame_rate(data))
+    return Profile.of(clouds(), store.manifest.channels, store.manifest.frame_rate)
 
 
 def _sample(data: TrainingData) -> list[int]:
     positions = data.store.all_positions(data.source("train").pieces)
     return positions[:: max(1, -(-len(positions) // SAMPLED_FRAMES))].tolist()
-
-
-def _frame_rate(data: TrainingData) -> float:
-    return float(np.median([entry.frame_rate for entry in data.store.manifest.recordings]))

@@ -51,7 +51,7 @@ def facts_and_profile(data: HeatmapData, config: HeatmapInput) -> tuple[HeatmapF
     """From training frames only, and rounded so that every machine finds the same."""
     statistics = training_statistics(*data, config.view_names, config.downsample)
     means, deviations = np.round(statistics, 3).tolist()
-    frame_rate = float(np.median([entry.frame_rate for entry in data.store.manifest.recordings]))
+    frame_rate = data.store.manifest.frame_rate
     return HeatmapFacts(means=means, deviations=deviations, frame_rate=frame_rate), None
 
 

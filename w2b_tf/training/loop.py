@@ -38,10 +38,7 @@ class Loop:
     def __init__(self, stage: Stage, folder: Path, seed: int, runtime: Runtime, team: Team) -> None:
         self._stage, self._folder, self._seed = stage, folder, seed
         self._runtime, self._team, strategy = runtime, team, team.strategy
-        for module in stage.model.layers:
-            module.trainable = module in stage.rates
-        with strategy.scope():
-            steps = Steps(stage, strategy, runtime.xla)
+        steps = Steps(stage, strategy, runtime.xla)
         self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, steps.optimizers.values())
         self.progress = self._checkpoint.restore()
 

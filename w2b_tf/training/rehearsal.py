@@ -26,10 +26,7 @@ def data_of(run: Run, data_folder: Path | None = None) -> TrainingData:
 class Rehearsal:
     def __init__(self, stage: Stage, runtime: Runtime, strategy: tf.distribute.Strategy) -> None:
         self.stage, self._budget = stage, runtime.cache_mb * 1e6
-        for module in stage.model.layers:
-            module.trainable = module in stage.rates
-        with strategy.scope():
-            self.steps = Steps(stage, strategy, runtime.xla)
+        self.steps = Steps(stage, strategy, runtime.xla)
         examples = stage.examples("train")
         taken = self.validation.cached_bytes if stage.repeats(examples) else 0
         self.feed = make_feed(stage, examples, True, self._budget - taken)

@@ -38,7 +38,7 @@ def _share_batch_norms(model: keras.Model, shared: bool) -> None:
 
 
 class Steps:
-    """Create it in the strategy's scope."""
+    """Freezes all of the model that the stage does not train."""
 
     def __init__(self, stage: Stage, strategy: tf.distribute.Strategy, xla: bool) -> None:
         self._stage, self._strategy, self._xla = stage, strategy, xla
@@ -46,9 +46,12 @@ class Steps:
         if self._replicas > 1:
             _share_batch_norms(stage.model, not xla)  # XLA cannot compile across replicas.
         self.optimizers = {}
+        for module in stage.model.layers:
+            module.trainable = module in stage.rates
         for module in stage.rates:
-            optimizer = _optimizer(module, stage.schedule)
-            optimizer.build(module.trainable_weights)
+            with strategy.scope():
+                optimizer = _optimizer(module, stage.schedule)
+                optimizer.build(module.trainable_weights)
             self.optimizers[module] = optimizer
 
     def training(self, encoded: bool, seed: int = 0) -> Callable[..., tuple[Measures, tf.Tensor]]:

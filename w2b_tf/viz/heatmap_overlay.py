@@ -9,9 +9,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.files import whole
 from data_pipeline.heatmaps.scaling import log_maps
 from data_pipeline.heatmaps.store import HeatmapStore
-from w2b_tf.viz.planes import Scene, planes_picture
-
-SHOWN = 3
+from w2b_tf.viz.planes import Scene, pictured, planes_picture
 
 
 def write_heatmap_overlay(store: HeatmapStore, path: Path) -> None:
@@ -22,7 +20,7 @@ def write_heatmap_overlay(store: HeatmapStore, path: Path) -> None:
     people = store.index["people"]
     fullest = np.flatnonzero(people >= min(people.max(), 1))
     scenes = []
-    for position in np.unique(fullest[(2 * np.arange(SHOWN) + 1) * len(fullest) // (2 * SHOWN)]):
+    for position in sorted(pictured(fullest)):
         store.check(position)
         frame = store.frame(position)
         title = f"{store.entry_at(position).name[-28:]}, frame {frame.number}"

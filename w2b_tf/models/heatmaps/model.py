@@ -69,7 +69,3 @@ class HeatmapModel(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "HeatmapModel":
         return cls(HeatmapSpec(**config["spec"]), name=config["name"])
-
-
-def make_heatmap_model(spec: HeatmapSpec, seed: int = 0) -> HeatmapModel:
-    return HeatmapModel(spec, seed)

@@ -41,14 +41,16 @@ class RegressionStage(Stage):
         prepared = arrange(spec, batch) | {k: batch[k] for k in ("joint_valid", "weight")}
         prepared["joints"] = batch["joints"] - spec.data.origin
         if training and isinstance(spec.architecture, DiffusionConfig):
-            prepared |= self._noised(prepared, batch["row"], noise_seed)
+            prepared |= self._noised(prepared, noise_seed)
         return prepared
 
-    def _noised(self, batch: Batch, rows: tf.Tensor, seed: tf.Tensor) -> Batch:
+    def _noised(self, batch: Batch, seed: tf.Tensor) -> Batch:
         level_seed, noise_seed = tf.unstack(tf.random.split(seed))
         shares, joints = signal_shares(self.model.spec.architecture), batch["joints"]
         joints = tf.where(batch["joint_valid"][..., None], joints, joints[:, :1])
-        level = tf.random.stateless_uniform(tf.shape(rows), level_seed, 0, len(shares), tf.int32)
+        level = tf.random.stateless_uniform(
+            tf.shape(joints)[:1], level_seed, 0, len(shares), tf.int32
+        )
         share = tf.gather(shares, level)[:, None, None]
         noise = tf.random.stateless_normal(tf.shape(joints), noise_seed)
         return {"noisy": tf.sqrt(share) * joints + tf.sqrt(1 - share) * noise, "level": level}
