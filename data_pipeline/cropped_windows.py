@@ -24,7 +24,7 @@ class TrackedWindows(StoredWindows):
     def _describe(self, source: int, store: Store, piece: Piece) -> np.ndarray:
         if store not in self._centres:
             self._centres[store] = np.empty((len(store.index), 2), np.float32)
-        self._centres[store][store.positions(piece)] = lead_centres(store, piece, level=False)
+        self._centres[store][store.positions(piece)] = lead_centres(store, piece)
         return super()._describe(source, store, piece)
 
     def _crop(self, store: Store, position: int, clouds: list[np.ndarray]) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """Collections of training examples that can be loaded in any order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,9 +16,10 @@ class Source(NamedTuple):
     store: Store
     pieces: Sequence[Piece]
 
-    def selection(self, wanted: Channels) -> Selection:
+    def selection(self, wanted: Channels, optional: Collection[str] = ()) -> Selection:
         manifest = self.store.manifest
-        return Selection(self.store.folder, Channels(manifest.channels, manifest.intensity), wanted)
+        found = Channels(manifest.channels, manifest.intensity)
+        return Selection(self.store.folder, found, wanted, optional)
 
 
 class Examples(Protocol):

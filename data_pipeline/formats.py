@@ -19,6 +19,7 @@ DATASETS = {
     "m4human": "datasets.m4human",
     "mmbody": "datasets.mmbody",
     "mmfi": "datasets.mmfi",
+    "mmpose_nlp": "datasets.mmpose_nlp",
     "mmvr": "heatmaps.mmvr",
     "amass": "mocap.amass",
     "bvh": "mocap.bvh",

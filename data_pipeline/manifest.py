@@ -50,6 +50,7 @@ class Manifest:
     action_groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()
     source: str | None = None  # Where heatmaps lie: an absolute path, or one within the folder.
+    root_aligned: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

@@ -1,11 +1,13 @@
 """How a radar is mounted, in the terms of TI's `sensorPosition`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 # Streaming models see every room as MARS's radar did: level, and this far above the floor.
 LEVEL_HEIGHT_M = 0.95
+FLAT_M = 0.005  # A radar with no elevation gives no more height than this.
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Mounting:
     def to_sensor(self, xyz: np.ndarray) -> np.ndarray:
         return (xyz - (0, 0, self.height_m)) @ self.rotation
 
-    @property
+    @cached_property
     def rotation(self) -> np.ndarray:
         angles = np.radians([self.tilt_degrees, self.azimuth_degrees])
         (cos_t, cos_a), (sin_t, sin_a) = np.cos(angles), np.sin(angles)

@@ -195,6 +195,7 @@ def _finish(dataset: Dataset, parts: dict[int, Part], draft: Path, format_name: 
         action_groups=dataset.action_groups,
         caveats=dataset.caveats,
         source=source,
+        root_aligned=dataset.root_aligned,
     )
     files.write_json(draft / manifest.FILE_NAME, written)
     return written

@@ -11,6 +11,7 @@ from data_pipeline.records import Recording
 NEAREST_M = 0.5  # Nearer points are mostly the antennas' own leakage.
 HEIGHT_SLACK_M = 0.35
 DISTANCE_SLACK_M = 0.75
+TILT_SLACK = 10.0
 
 
 @dataclass(frozen=True)
@@ -69,5 +70,39 @@ class Profile:
             found.append(
                 f"What moves appears {abs(gap):.1f} m {'higher' if gap > 0 else 'lower'}. If the "
                 "radar is mounted differently, a streaming model needs --height and --tilt."
+            )
+        return found
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The range of radars that a model has been trained on."""
+
+    frame_rates: tuple[float, float]
+    most_points: float  # A frame, on one person.
+    farthest_m: float
+    heights_m: tuple[float, float]
+    most_tilt_degrees: float
+
+    def excesses(self, recording: Recording) -> list[str]:
+        """Each limit has some slack: nothing breaks just beyond it."""
+        profile, mounting = Profile.of_recording(recording, level=True), recording.mounting
+        (slowest, fastest), (lowest, highest) = self.frame_rates, self.heights_m
+        found = []
+        if not 0.8 * slowest <= profile.frame_rate <= 1.25 * fastest:
+            found.append(f"It runs at {profile.frame_rate:.3g} Hz, not {slowest:g} to {fastest:g}.")
+        if profile.points_per_frame > 3 * self.most_points:  # Room for a few people.
+            count = profile.points_per_frame
+            found.append(f"It has {count:.0f} points a frame, not up to {self.most_points:g}.")
+        if profile.distance_m and profile.distance_m[1] > self.farthest_m + DISTANCE_SLACK_M:
+            away_m = profile.distance_m[1]
+            found.append(f"What moves is about {away_m:.1f} m away, not up to {self.farthest_m:g}.")
+        if mounting and not (
+            lowest - HEIGHT_SLACK_M <= mounting.height_m <= highest + HEIGHT_SLACK_M
+            and -TILT_SLACK <= mounting.tilt_degrees <= self.most_tilt_degrees + TILT_SLACK
+        ):
+            found.append(
+                f"The radar is {mounting.height_m:g} m high and {mounting.tilt_degrees:g}° down, "
+                f"not {lowest:g} to {highest:g} m and up to {self.most_tilt_degrees:g}°."
             )
         return found

@@ -45,10 +45,22 @@ class Poses:
         return cls(known[:, None], valid[:, None], skeleton)
 
 
-class Frame(NamedTuple):
+class _Frame(NamedTuple):
     number: int
     time_s: float
     points: np.ndarray  # [points, channels]
+
+
+class Frame(_Frame):
+    """It unpacks to three values. `tracks` is there by name alone."""
+
+    # [tracks, 2]: x and y over the floor of whomever people-tracking firmware follows.
+    tracks: np.ndarray | None = None
+
+    def with_tracks(self, tracks: np.ndarray | None) -> "Frame":
+        frame = Frame(*self)
+        frame.tracks = tracks
+        return frame
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,7 @@ class Recording:
     mounting: Mounting | None = None  # Where it is known. The points stay in the sensor frame.
     losses: Mapping[str, int] = field(default_factory=dict)  # What the reader could not use.
     notes: tuple[str, ...] = ()  # What the reader assumed, in whole sentences.
+    tracks: Mapping[float, np.ndarray] = field(default_factory=dict)  # Frames' own, by their times.
 
     def __post_init__(self) -> None:
         counts = {len(self.lengths), len(self.frame_numbers), len(self.time_s)}
@@ -111,7 +124,8 @@ class Recording:
         ends = np.cumsum(self.lengths)
         for i, end in enumerate(ends):
             points = self.points[end - self.lengths[i] : end]
-            yield Frame(int(self.frame_numbers[i]), float(self.time_s[i]), points)
+            frame = Frame(int(self.frame_numbers[i]), float(self.time_s[i]), points)
+            yield frame.with_tracks(self.tracks.get(frame.time_s)) if self.tracks else frame
 
 
 class Piece(NamedTuple):
@@ -147,6 +161,7 @@ class Dataset:
     action_groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()  # What errors on this data mean. Every evaluation repeats them.
     source: Path | None = None  # Holds the files of its heatmaps, which are left there.
+    root_aligned: bool = False  # Whether its poses are right only relative to their own roots.
 
 
 def frame_starts(numbers: np.ndarray) -> np.ndarray:

@@ -12,11 +12,11 @@ from data_pipeline.heatmaps.records import HeatmapRecording
 from data_pipeline.heatmaps.shards import LABELS
 from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.manifest import RecordingEntry
+from data_pipeline.mounting import FLAT_M
 from data_pipeline.records import Recording
 from data_pipeline.store import Store
 
 GAP_PERIODS = 1.5
-FLAT_M = 0.005
 FLAT_CLOUD = (
     "The cloud is flat: every point has the same z. The radar has no elevation antenna, or its "
     ".cfg leaves that transmitter off. A 3D pose cannot be estimated from it."

@@ -1,24 +1,28 @@
-"""Rebuilds the shipped model from MARS, CMU motion capture and simulation.
+"""Rebuilds the shipped model from simulation, MARS, mmPose-NLP, RadHAR and CMU motion capture.
 
-python -m tools.build_model MARS CMU WORK
+python -m tools.build_model MARS MMPOSE RADHAR CMU WORK
 
-It goes on from where it stopped if WORK is there, and replaces the export in w2b_tf/shipped.
+It goes on from where it stopped if WORK is there, and replaces the export in w2b_tf/shipped. On
+the way it leaves WORK/held_out: the same recipe without mmPose-NLP, RadHAR and MARS's subject 4.
 """
 
 import argparse
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from data_pipeline.datasets import mars
+import data_pipeline
+from data_pipeline.datasets import mars, mmpose_nlp
 from data_pipeline.preparation import write_store
-from data_pipeline.records import Split
+from data_pipeline.records import Dataset, Pending, Recording
+from tools.real_data import RADHAR_ACTIVITIES, on_the_points, radhar_files
 from w2b_tf.cli import main as cli
 from w2b_tf.cli.console import log_plainly
 from w2b_tf.inference.card import SHIPPED, find_version
-
-SIMULATED_MINUTES = 120
+from w2b_tf.training.presets import ANYWHERE
 
 
 def w2b(*arguments: object) -> None:
@@ -26,34 +30,59 @@ def w2b(*arguments: object) -> None:
         sys.exit(code)
 
 
-def prepare_everyone(source: Path, out: Path) -> None:
-    """MARS with nobody held out: only each recording's validation piece is kept back."""
+def _mars(source: Path, held_out: bool) -> Dataset:
     dataset = mars.read(source)
-    time = dataset.splits["time"]
-    split: Split = {"train": time["train"] + time["test"], "validation": time["validation"]}
-    write_store(replace(dataset, splits={"everyone": split}), out, "mars")
+    recordings = [on_the_points(r) for r in dataset.recordings if isinstance(r, Recording)]
+    if held_out:
+        return Dataset([r for r in recordings if r.subject == mars.HELD_OUT_SUBJECT])
+    splits = {"cross_subject": dataset.splits["cross_subject"]}
+    return replace(dataset, recordings=recordings, splits=splits)
+
+
+def _radhar(source: Path) -> Dataset:
+    files = [f for name in RADHAR_ACTIVITIES for f in radhar_files(source, name, "train")]
+    return Dataset([Pending(f.stem, partial(data_pipeline.read, f), [f]) for f in files])
+
+
+def prepare(flags: argparse.Namespace) -> None:
+    sets: dict[str, Callable[[], Dataset]] = {
+        "mars": partial(_mars, flags.mars, held_out=False),
+        "subject4": partial(_mars, flags.mars, held_out=True),
+        "mmpose_nlp": partial(mmpose_nlp.read, flags.mmpose),
+        "radhar": partial(_radhar, flags.radhar),
+    }
+    for name, read in sets.items():
+        if not (flags.work / name).exists():
+            write_store(read(), flags.work / name, name)
+    clips, scenes = flags.work / "cmu", flags.work / "scenes"
+    if not clips.exists():
+        w2b("prepare", flags.cmu, "--format=joints22", "--out", clips)
+    if not scenes.exists():
+        minutes = ANYWHERE.simulated_minutes
+        w2b("simulate", "--many_radars", "--poses", clips, "--minutes", minutes, "--out", scenes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.build_model")
     parser.add_argument("mars", type=Path, help="a clone of MARS")
+    parser.add_argument("mmpose", type=Path, help="a clone of mmPose-NLP")
+    parser.add_argument("radhar", type=Path, help="a clone of RadHAR")
     parser.add_argument("cmu", type=Path, help="a folder of *_joints22.npz clips")
-    parser.add_argument("work", type=Path, help="for the data, the run and the export")
+    parser.add_argument("work", type=Path, help="for the data, the run and the exports")
     flags = parser.parse_args()
     log_plainly()
-    real, clips, scenes, run, export = (
-        flags.work / name for name in ("mars", "cmu", "scenes", "run", "export")
-    )
-    if not real.exists():
-        prepare_everyone(flags.mars, real)
-    if not clips.exists():
-        w2b("prepare", flags.cmu, "--format=joints22", "--out", clips)
-    if not scenes.exists():
-        w2b("simulate", "--poses", clips, "--minutes", SIMULATED_MINUTES, "--out", scenes)
-    w2b("train", "--recipe=anywhere", "--data", real, "--simulation", scenes, "--run", run)
-    w2b("export", run, "--out", export)
+    prepare(flags)
+
+    work, run = flags.work, flags.work / "run"
+    data = "--data", work / "mars", "--simulation", work / "scenes"
+    more = "--labelled", work / "subject4", "--labelled", work / "mmpose_nlp"
+    # In one run, so that the second model shares the long stages of the first.
+    for name, extra in (("held_out", ()), ("export", (*more, "--upright", work / "radhar"))):
+        if not (work / name).exists():
+            w2b("train", "--recipe=anywhere", "--run", run, *data, *extra)
+            w2b("export", run, "--out", work / name)
     shutil.rmtree(SHIPPED / "1", ignore_errors=True)
-    shutil.copytree(find_version(export), SHIPPED / "1")
+    shutil.copytree(find_version(work / "export"), SHIPPED / "1")
     print(f"Replaced {SHIPPED / '1'}. Measure it again for its MODEL_CARD.md.")
 
 

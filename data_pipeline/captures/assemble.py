@@ -68,7 +68,9 @@ def assemble(
     intensity: Intensity | None,
     losses: Mapping[str, int] | None = None,
     notes: Sequence[str] = (),
+    tracks: Sequence[np.ndarray | None] = (),
 ) -> Recording:
+    """`tracks` has each frame's, where the firmware gives any."""
     channels = tuple(name for name in TI_CHANNELS if name in columns)
     points, lengths = sound_points(columns, lengths)
     losses = {**(losses or {}), "invalid points": len(columns["x"]) - len(points)}
@@ -84,4 +86,5 @@ def assemble(
         mounting=settings.mounting,
         losses={name: int(count) for name, count in losses.items() if count},
         notes=(*notes, *clock.notes),
+        tracks={float(clock.time_s[i]): own for i, own in enumerate(tracks) if own is not None},
     )

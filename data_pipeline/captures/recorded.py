@@ -29,10 +29,11 @@ def read(path: Path, options: Options) -> Recording:
     if not settings.frame_rate:
         raise InputError(f"{path}: its {setup.cfg_name} has no frameCfg line. Give --frame_rate.")
     framer = Framer(setup.cfg, settings)
-    parts, numbers, times = [], [], []
+    parts, numbers, times, tracks = [], [], [], []
     for frames in filter(None, _batches(reader, framer)):
         parts.append(framer.columns(frames))
         numbers += [frame.number for frame in frames]
+        tracks += [frame.tracks for frame in frames]
         times += [frame.time_s for frame in frames]
     if not parts:
         raise InputError(f"{path}: ends before its first whole frame. Record again.")
@@ -54,6 +55,7 @@ def read(path: Path, options: Options) -> Recording:
         intensity=intensity,
         losses={**framer.parser.losses, "damaged bytes of the file": reader.damaged_bytes},
         notes=notes,
+        tracks=tracks,
     )
 
 

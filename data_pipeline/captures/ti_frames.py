@@ -12,7 +12,7 @@ import numpy as np
 from data_pipeline.captures.assemble import Settings, sound_points
 from data_pipeline.captures.recorded_file import Chunk
 from data_pipeline.captures.ti_cfg import arguments_of
-from data_pipeline.captures.ti_points import decode
+from data_pipeline.captures.ti_points import decode, firmware_tracks
 from data_pipeline.captures.ti_stream import Packet, PacketParser
 from data_pipeline.channels import Channels
 from data_pipeline.records import TI_CHANNELS, Frame
@@ -26,6 +26,10 @@ class Packed(NamedTuple):
     number: int
     time_s: float
     packets: list[Packet]
+
+    @property
+    def tracks(self) -> np.ndarray | None:
+        return firmware_tracks(self.packets[-1])
 
 
 class FrameClock:
@@ -98,7 +102,8 @@ class Framer:
         return columns, np.add.reduceat(lengths, starts)
 
     def unpack(self, frame: Packed) -> Frame:
-        return Frame(frame.number, frame.time_s, sound_points(*self.columns([frame]))[0])
+        points, _ = sound_points(*self.columns([frame]))
+        return Frame(frame.number, frame.time_s, points).with_tracks(frame.tracks)
 
     def _joined(self, packets: list[Packet]) -> list[Packed]:
         frames = []

@@ -11,7 +11,7 @@ from data_pipeline.captures import clock
 from data_pipeline.captures.assemble import Settings, assemble, settings_of
 from data_pipeline.captures.paths import PACKET_PIECES, pieces, require_size
 from data_pipeline.captures.ti_cfg import RadarConfig, read_cfg
-from data_pipeline.captures.ti_points import decode
+from data_pipeline.captures.ti_points import decode, firmware_tracks
 from data_pipeline.captures.ti_stream import MAGIC, Packet, PacketParser
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options
@@ -64,9 +64,10 @@ def to_recording(
     """`parser` and `stamps` (a host's time for each packet) are read once `batches` is used up."""
     config, notes = (None, []) if options.cfg else _config_beside(path)
     settings = settings_of(options, config)
-    parts, headers = [], []
+    parts, headers, tracks = [], [], []
     for packets in filter(None, batches):
         parts.append(decode(packets, settings.doppler_step_mps))
+        tracks += map(firmware_tracks, packets)
         headers.append(np.array(list(zip(*packets, strict=True))[:5], np.int64))
     if not parts:
         raise InputError(
@@ -101,6 +102,7 @@ def to_recording(
         intensity=next(iter(intensities), "db"),
         losses=parser.losses,
         notes=notes,
+        tracks=[tracks[start] for start in starts.tolist()],
     )
     return replace(recording, format="ti_packets")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_pipeline.captures.intensity import ratio_to_db
-from data_pipeline.captures.ti_stream import SIZES, Cloud, Packet
+from data_pipeline.captures.ti_stream import SIZES, TRACK_BYTES, TRACKS, Cloud, Packet
 from data_pipeline.records import Intensity
 
 Columns = tuple[np.ndarray, ...]  # x, y, z, Doppler, and intensity where the payload has it.
@@ -27,6 +27,7 @@ def decode(packets: Sequence[Packet], doppler_step_mps: float | None = None) -> 
             indices, clouds = by_kind[cloud[0]]
             indices.append(i)
             clouds.append(cloud)
+    by_kind.pop(TRACKS, None)
     parts, owners = [np.empty((0, 5), np.float32)], [np.empty(0, np.intp)]
     for kind in sorted(by_kind, reverse=True):  # Spherical, so moving, points before static ones.
         indices, clouds = by_kind[kind]
@@ -41,6 +42,13 @@ def decode(packets: Sequence[Packet], doppler_step_mps: float | None = None) -> 
         points = points[np.argsort(owner, kind="stable")]
     intensities: set[Intensity] = {"linear" if kind == "fixed" else "db" for kind in by_kind}
     return Decoded(points, np.bincount(owner, minlength=len(packets)), intensities)
+
+
+def firmware_tracks(packet: Packet) -> np.ndarray | None:
+    """[tracks, 2]: the x and y of whomever the radar's own tracker follows."""
+    if not packet.clouds or packet.clouds[0][0] != TRACKS:
+        return None
+    return np.frombuffer(packet.clouds[0][1], "<f4").reshape(-1, TRACK_BYTES // 4)[:, 1:3]
 
 
 def _decode_kind(kind: str, clouds: list[Cloud]) -> tuple[np.ndarray, np.ndarray]:

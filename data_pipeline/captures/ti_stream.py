@@ -32,6 +32,7 @@ SIZES = {
     "compressed_spherical": (20, 8),
 }
 _SIDE = "side"
+TRACKS, TRACK_BYTES = "tracks", 112  # Comes among the clouds, though it holds no points.
 
 Cloud = tuple[str, bytes, bytes]  # Kind, payload, and side information (b"" if there is none).
 
@@ -58,7 +59,9 @@ _MODERN = {
     1: "float",
     7: _SIDE,
     301: "compressed",
+    308: TRACKS,
     1000: "spherical",
+    1010: TRACKS,
     1020: "compressed_spherical",
     3001: "compressed_spherical",
 }
@@ -206,6 +209,10 @@ def _clouds(data: bytes, start: int, end: int, stop: int, layout: _Layout) -> li
         if kind is _SIDE:
             if clouds and len(clouds[-1][1]) == 4 * length:
                 clouds[-1] = (clouds[-1][0], clouds[-1][1], data[first:position])
+            continue
+        if kind is TRACKS:
+            if length % TRACK_BYTES == 0:  # Other firmware has other layouts.
+                clouds.insert(0, (kind, data[first:position], b""))
             continue
         if kind == "compressed" and length > 20:
             counts = _U32.unpack_from(data, first + 16)[0]

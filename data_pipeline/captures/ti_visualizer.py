@@ -26,6 +26,7 @@ class _Frame(NamedTuple):
     stamp_s: float
     points: np.ndarray
     is_last_of_file: bool
+    tracks: np.ndarray | None
 
 
 def read(path: Path, options: Options) -> Recording:
@@ -68,7 +69,8 @@ def read(path: Path, options: Options) -> Recording:
         times = by_host or clock.assumed(numbers, "The file has no frameCfg and no usable clock")
     losses = {"damaged frames": damaged}
     return assemble(
-        path, columns, lengths, numbers, times, settings, intensity=kind, losses=losses, notes=notes
+        path, columns, lengths, numbers, times, settings, intensity=kind, losses=losses, notes=notes,
+        tracks=[frame.tracks for frame in frames],
     )
 
 
@@ -108,13 +110,15 @@ def _frame(path: Path, index: int, entries: list[Any]) -> _Frame | None:
         number = int(fields["frameNum"])
         if not 0 <= number < 2**32:
             raise ValueError("frameNum is out of range")
+        tracks = [row[1:3] for row in fields.get("trackData") or ()]
+        places = np.array(tracks, np.float32).reshape(-1, 2) if tracks else None
         stamp_s = float(entries[index].get("timestamp") or "nan") / 1000
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         fault = f"no {error}" if isinstance(error, KeyError) else str(error)[:100]
         raise InputError(
             f"{path}, entry {index + 1} of 'data': is not a frame ({fault}). Correct or delete it."
         ) from error
-    return _Frame(number, stamp_s, points[:, :_COLUMNS], index == len(entries) - 1)
+    return _Frame(number, stamp_s, points[:, :_COLUMNS], index == len(entries) - 1, places)
 
 
 def _move_to_sensor_frame(

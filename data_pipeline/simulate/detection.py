@@ -51,26 +51,45 @@ def detect(patches: Patches, radar: Radar, rng: np.random.Generator) -> np.ndarr
     echo = np.sqrt(in_doppler**2 @ (in_range**2).transpose(0, 2, 1))  # [frames, Doppler, range]
     nearby = echo.sum(axis=-1, keepdims=True) * radar.range_step_m
     echo += radar.noise / 2 * rng.standard_normal(echo.shape, np.float32)
-    found = (echo > THRESHOLD * radar.noise + MASKING * nearby).reshape(len(echo), -1)
+    found = echo > THRESHOLD * radar.noise + MASKING * nearby
+    if radar.peak_grouping:
+        found &= (echo >= np.roll(echo, 1, axis=1)) & (echo >= np.roll(echo, -1, axis=1))
+    found = found.reshape(len(echo), -1)
 
     # Angles cost the most, so they are found only for as many cells as a frame can hold.
     lots = rng.random(found.shape, np.float32) - found
     count = min(radar.max_points, found.shape[1])
+    if radar.selectivity and radar.body_points:
+        lots = -preference(echo.reshape(found.shape), lots + found, radar) - 100 * found
+        count = min(count, round(2 * radar.body_points) + 8)
     drawn = np.argpartition(lots, count - 1, axis=1)[:, :count]
     frames = np.arange(len(echo))[:, None]
     rows, columns = np.divmod(drawn, echo.shape[-1])
     weights = in_doppler[frames, rows] * in_range[frames, columns]
-    signals = _antenna_signals(weights, sines, doppler, radar, rng)
     kept = found[frames, drawn]
+    if radar.one_patch_a_cell:
+        powers = np.cumsum(weights**2, axis=-1)
+        luck = rng.random((*kept.shape, 1), np.float32)
+        chosen = sines[frames, (powers >= luck * powers[..., -1:]).argmax(axis=-1)][kept]
+        angles = chosen[:, 0], chosen[:, 2] + radar.elevation_bias
+    else:
+        signals = _antenna_signals(weights, sines, doppler, radar, rng)
+        angles = _angles(signals[kept], doppler_cells[rows[kept]], radar, rng)
     frame, rows, columns = np.nonzero(kept)[0], rows[kept], columns[kept]
 
     points = np.empty(len(frame), DETECTION)
     points["frame"] = frame
     points["range_cell"] = range_cells[frame, columns]
     points["doppler_cell"] = doppler_cells[rows]
-    points["across"], points["up"] = _angles(signals[kept], doppler_cells[rows], radar, rng)
+    points["across"], points["up"] = angles
     points["intensity"] = echo[frame, rows, columns]
     return points
+
+
+def preference(intensity: np.ndarray, luck: np.ndarray, radar: Radar) -> np.ndarray:
+    """Points are kept in this order, highest first. `luck` is uniform from 0 to 1."""
+    strength = np.log(np.maximum(intensity, 1e-3))
+    return radar.selectivity * strength + 4 * (1 - radar.selectivity) * luck
 
 
 def wrap(doppler_cells: np.ndarray, radar: Radar) -> np.ndarray:

@@ -27,6 +27,65 @@ def jumping_jack(p: Posture, person: Person, rng: np.random.Generator) -> None:
         _step(p, side, (0.4 * OUTWARDS[side] * person.leg_m, 0), effort * (number % 2 == side), 0.4)
 
 
+def bob(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    """Quick squats, in which the head comes well forward."""
+    effort, _ = _repetitions(p, person, rng, pace=rng.uniform(1.1, 1.9))
+    p.pelvis += effort[:, None] * person.leg_m * rng.uniform((0, 0.05, -0.65), (0, 0.25, -0.3))
+    p.lean += rng.uniform(0.5, 1.1) * effort
+    _hold_arms(p, ["forward", "clasped", "clasped", "guard", "down", "on_hips"], effort, rng)
+    p.arms[:] = turned(rotation("x", -p.lean)[:, None, None], p.arms)
+
+
+def jump(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    phase = _hop(p, rng.uniform(1.0, 2.3), rng.uniform(0.05, 0.22), rng)
+    p.move_arms(ARMS[rng.choice(["down", "down", "on_lap", "on_hips", "guard"])], rng.uniform())
+    swing = rng.uniform(0, 0.9) * np.sin(2 * np.pi * phase)
+    for side in (0, 1):
+        swing_arm(p, side, swing * rng.uniform(0.4, 0.6))
+
+
+def star_jump(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    """Jumping jacks with both feet off the floor."""
+    hops = _hop(p, rng.uniform(1.3, 2.1), rng.uniform(0.04, 0.1), rng)
+    apart = abs((hops // 1 + ease(hops % 1, 0, 0.5) + 1) % 2 - 1)
+    p.toes[..., 0] += rng.uniform(0.15, 0.35) * apart[:, None] * OUTWARDS
+    _lift_arms(p, [0, 1], rng.uniform(1.9, 2.7) * (1 - np.cos(np.pi * (hops + 0.25))) / 2, rng)
+
+
+def box(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    effort, number = _repetitions(p, person, rng, pace=rng.uniform(2, 5))
+    p.move_arms(ARMS[rng.choice(["guard", "guard", "clasped"])])
+    p.toes[..., 1] += rng.normal(0, 0.12) * OUTWARDS
+    p.pelvis[:, 2] -= rng.uniform(0, 0.06)
+    for side in (0, 1):
+        punch = np.minimum(effort, 1) * (number % 2 == side)
+        aim = ARMS["forward"] + rng.normal((-0.2, 0, 0.05), 0.1)
+        p.arms[:, side] += punch[:, None, None] * (aim - p.arms[:, side])
+        p.heading -= OUTWARDS[side] * rng.uniform(0.1, 0.45) * punch
+    p.lean += rng.uniform(0, 0.2) * effort
+
+
+def wave(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    """One arm or both, again and again between two heights, in any plane."""
+    sides = [[0], [1], [0, 1]][rng.integers(3)]
+    effort, _ = _repetitions(p, person, rng, pace=rng.uniform(0.8, 2.2))
+    angle = rng.uniform(0, 0.9) * rng.integers(2) + rng.uniform(0.7, 2) * effort
+    plane = rotation("z", np.array(-rng.triangular(-0.1, 0, 1.7)))
+    p.arms[:, sides, 0] = turned(plane @ rotation("y", -angle), ARMS["down"][0])[:, None]
+    bent = angle + rng.uniform(0, 1.2) ** 2 * effort
+    p.arms[:, sides, 1] = turned(plane @ rotation("y", -bent), ARMS["down"][1])[:, None]
+
+
+def _hop(p: Posture, per_s: float, height_m: float, rng: np.random.Generator) -> np.ndarray:
+    """In the air for the first half of each hop. Gives the hops so far."""
+    hops = np.arange(len(p.pelvis)) / RATE * per_s + wander(len(p.pelvis), 0.15, 7, rng) + 1
+    rise = np.sin(2 * np.pi * hops)
+    p.pelvis[:, 2] += np.where(rise > 0, height_m, 0.04 + 0.1 / per_s) * rise
+    p.toes[..., 2] += height_m * np.maximum(rise, 0)[:, None]
+    p.lean += 0.2 / per_s * np.maximum(-rise, 0)
+    return hops
+
+
 def march(p: Posture, person: Person, rng: np.random.Generator) -> None:
     effort, number = _repetitions(p, person, rng, pace=3)
     p.move_arms(ARMS["on_lap"], rng.uniform(0.3, 1))

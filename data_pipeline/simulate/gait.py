@@ -34,6 +34,48 @@ def walk(p: Posture, person: Person, rng: np.random.Generator) -> None:
     _follow(p, person, path[:, :3], path[:, 3], rng)
 
 
+def pace(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    """To and fro along a line, from a stroll to a brisk walk, turning at each end."""
+    speed, half_m = rng.triangular(0.5, 1.25, 1.7), rng.uniform(1.2, 2.5)
+    turn_s, lap = rng.uniform(0.9, 1.6), []
+    for way in rng.choice([-1, 1], len(p.pelvis) // 30 + 4):
+        lap += [(2 * half_m * rng.uniform(0.9, 1) / speed, 0), (turn_s, way * np.pi)]
+    ends_s, headings = np.cumsum([(0, 0), *lap], axis=0).T
+    time_s = np.arange(len(p.pelvis)) / RATE + rng.uniform(0, ends_s[1])
+    heading = gaussian_filter1d(np.interp(time_s, ends_s, headings), 3, mode="nearest")
+    turning = np.searchsorted(ends_s, time_s) % 2 == 0
+    speeds = speed * gaussian_filter1d(np.where(turning, 0.12, 1), 0.25 * RATE, mode="nearest")
+    steps = speeds[:, None] * -rotation("z", heading)[..., 1] / RATE
+    _follow(p, person, np.cumsum(steps, axis=0), heading, rng, rng.uniform(0.82, 1.05))
+
+
+def walk_past(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    """Straight on from the origin, in any direction."""
+    heading = np.full(len(p.pelvis), rng.uniform(-np.pi, np.pi))
+    along = np.arange(len(heading)) / RATE * rng.uniform(0.5, 1.5)
+    _follow(p, person, along[:, None] * -rotation("z", heading)[..., 1], heading, rng)
+
+
+def walk_backwards(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    """Forwards and then backwards, never turning. Nobody does that fast."""
+    speed, half_m = rng.uniform(0.4, 0.95), rng.uniform(0.6, 1.3)
+    laps = np.arange(len(p.pelvis)) / RATE * speed / (2 * half_m) + rng.uniform(0, 2)
+    along = gaussian_filter1d(2 * half_m * abs(laps % 2 - 1), 0.3 * RATE, mode="nearest")
+    _follow(p, person, along[:, None] * (0, 1, 0), 0 * along, rng, rng.uniform(0.85, 1.15))
+
+
+def arrive(p: Posture, person: Person, rng: np.random.Generator) -> float:
+    """Walks up to the origin and stops there, facing -y. Gives the time of that."""
+    speed, walk_s = rng.uniform(0.6, 1.3), rng.uniform(2, 3.5)
+    time_s = np.arange(len(p.pelvis)) / RATE
+    bearing = rng.uniform(-np.pi, np.pi)
+    to_go = gaussian_filter1d(np.maximum(walk_s - time_s, 0) * speed, 0.3 * RATE, mode="nearest")
+    heading = bearing * (1 - ease(time_s, walk_s - 0.3, walk_s + 0.2 + abs(bearing) / 3))
+    path = to_go[:, None] * rotation("z", np.array(bearing))[:, 1]
+    _follow(p, person, path, heading, rng, rng.uniform(0.85, 1.05))
+    return walk_s + 1.5
+
+
 def turn(p: Posture, person: Person, rng: np.random.Generator) -> None:
     """On the spot, by up to a half turn either way, with pauses."""
     time_s = np.arange(len(p.pelvis)) / RATE
@@ -47,11 +89,16 @@ def turn(p: Posture, person: Person, rng: np.random.Generator) -> None:
 
 
 def _follow(
-    p: Posture, person: Person, path: np.ndarray, heading: np.ndarray, rng: np.random.Generator
+    p: Posture,
+    person: Person,
+    path: np.ndarray,
+    heading: np.ndarray,
+    rng: np.random.Generator,
+    cadence: float = 1.0,
 ) -> None:
     facing = rotation("z", heading)
     speed = np.linalg.norm(np.gradient(path, axis=0), axis=1) * RATE
-    strides = np.cumsum(0.65 + 0.25 * speed / person.leg_m) / RATE + rng.uniform()
+    strides = np.cumsum(0.65 + 0.25 * speed / person.leg_m) * cadence / RATE + rng.uniform()
     p.pelvis += path
     p.heading += heading
     p.lean += 0.06 * speed

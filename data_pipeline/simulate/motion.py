@@ -27,6 +27,16 @@ _ACTIVITIES: dict[str, Callable[[Posture, Person, np.random.Generator], None]] =
         for side, name in enumerate(SIDES)
     },
 }
+BASIC_ACTIVITIES = tuple(_ACTIVITIES)  # Those of the heatmaps' rooms.
+_ACTIVITIES |= {
+    activity.__name__: activity
+    for activity in (
+        *(gait.pace, gait.walk_past, gait.walk_backwards),
+        *(exercises.bob, exercises.jump, exercises.star_jump, exercises.box, exercises.wave),
+        *(resting.stand_still, resting.sit_still, resting.come_and_stand, resting.come_and_sit),
+        *(resting.sit_on_floor, resting.crouch, resting.lie_on_side),
+    )
+}
 ACTIVITIES = tuple(_ACTIVITIES)
 ACTIONS = ("left_arm", "right_arm", "squat", "jumping_jack", "march")  # Those of the demo.
 

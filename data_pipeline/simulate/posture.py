@@ -24,6 +24,9 @@ ARMS = {
     "on_hips": np.array([(0.6, 0.2, -0.8), (-0.5, -0.35, -0.8)]),
     "clasped": np.array([(0.3, -0.35, -0.9), (-0.7, -0.6, 0.4)]),
     "on_lap": np.array([(0.15, -0.15, -1), (-0.2, -0.9, -0.45)]),
+    "on_desk": np.array([(0.2, -0.6, -0.8), (-0.3, -1, 0.1)]),
+    "guard": np.array([(0.2, -0.4, -0.9), (-0.2, -0.5, 0.85)]),
+    "folded": np.array([(0.1, -0.3, -1), (-0.9, -0.35, 0.2)]),
 }
 
 
@@ -39,6 +42,7 @@ class Posture:
     side_lean: np.ndarray  # Of the chest, to the left.
     recline: np.ndarray  # Of the whole trunk, backwards.
     toes_up: np.ndarray
+    roll: np.ndarray  # Of the whole body, about the way it faces: from the back on to a side.
 
     @classmethod
     def standing(cls, person: Person, samples: int, rng: np.random.Generator) -> "Posture":
@@ -49,7 +53,7 @@ class Posture:
             np.column_stack([*sway, np.full(samples, person.pelvis_height_m)]),
             np.tile([toe, toe * (-1, 1, 1)], (samples, 1, 1)),
             np.tile(ARMS["down"], (samples, 2, 1, 1)),
-            *np.zeros((5, samples)),
+            *np.zeros((6, samples)),
         )
 
     def move_arms(self, directions: np.ndarray, share: np.ndarray | float = 1.0) -> None:
@@ -96,7 +100,13 @@ def solve(person: Person, posture: Posture, rng: np.random.Generator) -> np.ndar
     for side, leg in zip(SIDES, legs + drop, strict=True):
         thigh = _thigh(person, leg, facing[..., 0])
         directions[f"{side}_knee"], directions[f"{side}_ankle"] = thigh, leg - thigh
-    return assemble(person, pelvis, chest, directions) + (posture.pelvis - drop)[:, None]
+    joints = assemble(person, pelvis, chest, directions)
+    if posture.roll.any():
+        roll = facing @ rotation("y", posture.roll) @ facing.transpose(0, 2, 1)
+        joints = turned(roll[:, None], joints)
+    joints += (posture.pelvis - drop)[:, None]
+    joints[..., 2] -= np.minimum(joints[..., 2].min(axis=1, keepdims=True), 0)
+    return joints
 
 
 def _drop(legs: np.ndarray, reach_m: float) -> np.ndarray:

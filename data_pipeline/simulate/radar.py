@@ -4,8 +4,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from data_pipeline.records import TI_CHANNELS, Poses, Recording
-from data_pipeline.simulate.detection import ANGLE_CELL, detect
-from data_pipeline.simulate.room import clutter, draw_room, ghosts, positions
+from data_pipeline.simulate.detection import ANGLE_CELL, detect, preference
+from data_pipeline.simulate.room import clutter, draw_room, fixtures, floor_ghosts, ghosts, positions, smooth_noise
 from data_pipeline.simulate.settings import Radar
 from data_pipeline.simulate.surface import patches
 from data_pipeline.skeletons import Skeleton
@@ -13,6 +13,7 @@ from data_pipeline.skeletons import Skeleton
 __all__ = ["Radar", "frame_count", "observe", "record"]
 
 _DEFAULT = Radar()
+WILD = (0.15, 0.35)  # The spread of a wild point, in the sines across and up.
 _CHUNK = 64  # Frames at a time, which keeps the arrays in the processor's cache.
 
 
@@ -54,23 +55,43 @@ def observe(
     `joints` is [samples, joints, 3] in the sensor frame, with `joint_rate` samples a second.
     """
     joints, velocities = _at_frames(joints, joint_rate, radar)
+    loudness = np.ones((len(joints), 1), np.float32)
+    if radar.bursts:
+        loudness[:, 0] = np.exp(radar.bursts / 2 * smooth_noise(len(joints), radar.frame_rate, rng))
     chunks = []
     for start in range(0, len(joints), _CHUNK):
         frames = slice(start, start + _CHUNK)
-        chunk = detect(patches(joints[frames], velocities[frames], skeleton, rng), radar, rng)
+        skin = patches(joints[frames], velocities[frames], skeleton, rng, glint=radar.glint)
+        chunk = detect(skin._replace(amplitude=skin.amplitude * loudness[frames]), radar, rng)
         chunk["frame"] += start
         chunks.append(chunk)
-    body = np.concatenate(chunks)
+    body = _blurred(_thinned(np.concatenate(chunks), len(joints), radar, rng), radar, rng)
     room = draw_room(joints, radar, rng)
     others = [ghosts(body, room, radar, rng), clutter(len(joints), room, radar, rng)]
-    points = np.concatenate([body, *others])
-
-    sent = _sent(points, radar, rng)
-    if radar.body_points is not None:
-        on_body = np.count_nonzero(sent < len(body))
-        sent = sent[rng.random(len(sent)) * on_body < radar.body_points * len(joints)]
-    points = points[sent]
+    if radar.floor_ghosts:
+        others.append(floor_ghosts(body, radar, rng))
+    # A fixture outshines whatever shares its cell.
+    points = np.concatenate([fixtures(joints[:, 0], room, radar, rng), body, *others])
+    points = points[_sent(points, radar, rng)]
     return np.split(_cloud(points, radar), np.searchsorted(points["frame"], range(1, len(joints))))
+
+
+def _thinned(body: np.ndarray, frames: int, radar: Radar, rng: np.random.Generator) -> np.ndarray:
+    """One threshold serves the whole scene, so frames with a weak echo are left empty."""
+    if radar.body_points is None:
+        return body
+    # Firmware's thresholds fall with range, though less than echoes do.
+    order = preference(body["intensity"] * body["range_cell"], rng.random(len(body)), radar)
+    return body[np.sort(np.argsort(-order)[: round(radar.body_points * frames)])]
+
+
+def _blurred(body: np.ndarray, radar: Radar, rng: np.random.Generator) -> np.ndarray:
+    body["up"] *= radar.elevation_scale
+    if radar.wild_share or any(radar.angle_noise):
+        wild = rng.random(len(body)) < radar.wild_share
+        for angle, usual, far in zip(("across", "up"), radar.angle_noise, WILD, strict=True):
+            body[angle] = np.clip(rng.normal(body[angle], np.where(wild, far, usual)), -1, 1)
+    return body
 
 
 def frame_count(samples: int, joint_rate: float, radar: Radar) -> int:
@@ -104,6 +125,6 @@ def _cloud(points: np.ndarray, radar: Radar) -> np.ndarray:
     points["across"] = np.round(points["across"] / ANGLE_CELL) * ANGLE_CELL
     if not radar.has_elevation:
         points["up"] = 0
-    doppler = points["doppler_cell"] * radar.doppler_step_mps
+    doppler = points["doppler_cell"] * radar.doppler_sign * radar.doppler_step_mps
     columns = [positions(points, radar), doppler, np.ceil(points["intensity"])]
     return np.column_stack(columns).astype(np.float32)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from data_pipeline.simulate.body import RATE, Person, rotation, turned
+from data_pipeline.simulate.gait import arrive
 from data_pipeline.simulate.posture import ARMS, Posture, ease
 
 FLESH_M = 0.12  # From the pelvis and the spine to what they rest on.
@@ -15,9 +16,81 @@ def sit(p: Posture, person: Person, rng: np.random.Generator) -> None:
     p.move_arms(ARMS[rng.choice(["on_lap", "on_lap", "clasped", "down"])], ease(progress))
 
 
+def stand_still(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    p.move_arms(ARMS[rng.choice(["down", "down", "down", "folded", "on_hips", "clasped"])])
+    _fidget(p, rng)
+
+
+def sit_still(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    _take_seat(p, person, np.ones(len(p.pelvis)), rng)
+
+
+def come_and_stand(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    arrive(p, person, rng)
+    _fidget(p, rng)
+
+
+def come_and_sit(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    there_s = arrive(p, person, rng)
+    progress = (np.arange(len(p.pelvis)) / RATE - there_s) / rng.uniform(1.3, 2.4)
+    _take_seat(p, person, np.clip(progress, 0, 1), rng)
+
+
+def sit_on_floor(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    progress = _there_and_back(len(p.pelvis), rng.uniform(2, 3.5), rng, rest_s=8)
+    _sit_down(p, person, progress, 0.03)
+    p.toes[..., 1] -= rng.uniform(0, 0.45) * person.leg_m * ease(progress, 0.8)[:, None]
+    p.move_arms(ARMS[rng.choice(["on_lap", "on_desk"])], ease(progress))
+
+
+def crouch(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    """Down to the floor with the hands, by the back or by the knees."""
+    down, knees = ease(_there_and_back(len(p.pelvis), rng.uniform(0.9, 2), rng)), rng.uniform()
+    p.pelvis += down[:, None] * person.leg_m * np.array([0, 0.22, -0.1 - 0.55 * knees])
+    p.lean += (1.5 - 0.7 * knees) * down
+    p.arms[:] = turned(rotation("x", -p.lean)[:, None, None], p.arms)
+
+
+def lie_on_side(p: Posture, person: Person, rng: np.random.Generator) -> None:
+    """Lies down, rolls on to either side with the knees drawn up, and stays there."""
+    time_s = np.arange(len(p.pelvis)) / RATE + rng.choice([0, 0, 10])
+    move_s = rng.uniform(2, 5)
+    _lie(p, person, np.clip((time_s - 1.5) / move_s, 0, 1), rng)
+    rolled = ease(time_s, move_s + 1.5, move_s + 3.5)
+    p.roll += rng.choice([-1, 1]) * rng.uniform(1.1, 1.7) * rolled
+    drawn_up = rng.uniform(0.05, 0.35) * rolled[:, None, None]
+    p.toes[..., :2] += drawn_up * (p.pelvis[:, None] - p.toes)[..., :2]
+    p.move_arms(ARMS[rng.choice(["on_lap", "guard", "on_desk"])], rolled)
+    _fidget(p, rng)
+
+
+def _take_seat(p: Posture, person: Person, progress: np.ndarray, rng: np.random.Generator) -> None:
+    """Upright, sunk into a sofa with the legs out, or bent over a desk."""
+    slouch, settled = rng.triangular(-1, 0, 1), ease(progress, 0.6)
+    _sit_down(p, person, progress, rng.uniform(0.42, 0.52) - 0.1 * max(slouch, 0))
+    p.recline += 0.55 * slouch * settled
+    p.toes[..., 1] -= settled[:, None] * rng.normal(0.25 * slouch, 0.05, 2).clip(-0.15, 0.25)
+    styles = ["on_desk", "on_lap"] if slouch < 0 else ["on_lap", "on_lap", "folded", "clasped"]
+    p.move_arms(ARMS[rng.choice(styles)], ease(progress))
+    _fidget(p, rng)
+
+
+def _fidget(p: Posture, rng: np.random.Generator) -> None:
+    """Now and then a hand comes up, and the trunk shifts."""
+    time_s = np.arange(len(p.pelvis)) / RATE
+    for at_s in rng.uniform(0, time_s[-1], 1 + rng.poisson(time_s[-1] / 12)):
+        effort = ease(1 - abs(time_s - at_s) / rng.uniform(0.8, 2))
+        side, aim = rng.integers(2), ARMS[rng.choice(["guard", "on_desk", "clasped"])]
+        p.arms[:, side] += rng.uniform(0.3, 1) * effort[:, None, None] * (aim - p.arms[:, side])
+        p.lean += rng.normal(0, 0.07) * effort
+
+
 def lie_down(p: Posture, person: Person, rng: np.random.Generator) -> None:
     """On the back: on the floor, or on a bed, by sitting on its edge and swinging the legs up."""
-    progress = _there_and_back(len(p.pelvis), rng.uniform(3.5, 5.5), rng)
+    _lie(p, person, _there_and_back(len(p.pelvis), rng.uniform(3.5, 5.5), rng), rng)
+
+
+def _lie(p: Posture, person: Person, progress: np.ndarray, rng: np.random.Generator) -> None:
     on_bed = rng.random() < 0.5
     height = rng.uniform(0.35, 0.55) if on_bed else 0.03
     _sit_down(p, person, np.minimum(2 * progress, 1), height)
@@ -42,11 +115,11 @@ def _sit_down(p: Posture, person: Person, progress: np.ndarray, seat_m: float) -
     p.lean += 0.7 * person.vigour * np.sin(np.pi * down)  # To keep the weight over the feet.
 
 
-def _there_and_back(samples: int, move_s: float, rng: np.random.Generator) -> np.ndarray:
+def _there_and_back(samples: int, move_s: float, rng: np.random.Generator, rest_s: float = 3.5) -> np.ndarray:
     """Goes steadily from 0 to 1 and back, again and again, and waits at both ends."""
     time_s = np.arange(samples) / RATE
     rounds = int(time_s[-1] / (2 * move_s)) + 1
     spans = rng.uniform(
-        (0.3, move_s, 1, move_s), (1.5, 1.2 * move_s, 3.5, 1.2 * move_s), (rounds, 4)
+        (0.3, move_s, 1, move_s), (1.5, 1.2 * move_s, rest_s, 1.2 * move_s), (rounds, 4)
     )
     return np.interp(time_s, np.cumsum(spans), np.tile([0, 1, 1, 0], rounds))

@@ -64,6 +64,48 @@ def clutter(frames: int, room: np.ndarray, radar: Radar, rng: np.random.Generato
     return points[xyz[:, 1] > 0]
 
 
+def floor_ghosts(points: np.ndarray, radar: Radar, rng: np.random.Generator) -> np.ndarray:
+    """Echoes that go both ways by the floor."""
+    ghost = points[rng.random(len(points)) < radar.floor_ghosts]
+    mirrored = radar.mounting.to_room(positions(ghost, radar)) * (1, 1, -1)
+    image = _detections(radar.mounting.to_sensor(mirrored), radar)
+    ghost["range_cell"], ghost["up"] = image["range_cell"], rng.normal(image["up"], 0.15)
+    return ghost
+
+
+def fixtures(
+    pelvis: np.ndarray, room: np.ndarray, radar: Radar, rng: np.random.Generator
+) -> np.ndarray:
+    """Reflectors that fill one to three range cells, come and go, and waver in angle.
+
+    `pelvis` is [frames, 3]. A third of them are within the person's reach at some time.
+    """
+    frames, found = len(pelvis), [np.zeros(0, DETECTION)]
+    for _ in range(radar.fixtures):
+        place = rng.uniform(*room)
+        if rng.random() < 1 / 3:
+            place[:2] = rng.normal(radar.mounting.to_room(rng.choice(pelvis))[:2], 0.55)
+        if (xyz := radar.mounting.to_sensor(place[None]))[0, 1] <= 0:
+            continue
+        cells, slow = rng.integers(1, 4), smooth_noise(frames, 1.5 * radar.frame_rate, rng)
+        seen = (slow + rng.normal(rng.uniform(0, 3), 0.7, frames) > 0).repeat(cells)
+        points = _detections(xyz, radar).repeat(frames * cells)
+        points["frame"], offsets = np.divmod(np.arange(len(points)), cells)
+        points["range_cell"] += offsets
+        for angle in ("across", "up"):
+            waver = rng.lognormal(-5.3, 0.8) * (slow + rng.normal(size=frames))
+            points[angle] += waver.repeat(cells)
+        points["intensity"] = radar.noise * rng.uniform(5, 100)
+        found.append(points[seen])
+    return np.concatenate(found)
+
+
+def smooth_noise(count: int, span: float, rng: np.random.Generator) -> np.ndarray:
+    """With a deviation of about 1, and a new value every `span` samples."""
+    places = np.arange(count) / span + rng.random()
+    return 1.2 * np.interp(places, np.arange(places[-1] + 1), rng.normal(size=int(np.ceil(places[-1] + 1))))
+
+
 def _detections(xyz: np.ndarray, radar: Radar) -> np.ndarray:
     distance = np.linalg.norm(xyz, axis=1) + 1e-6
     points = np.zeros(len(xyz), DETECTION)

@@ -1,6 +1,6 @@
 """Training data: one person at a time, anywhere in a room, seen by a simulated radar."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from data_pipeline.simulate.clips import replay, usable_joints
 from data_pipeline.simulate.motion import ACTIVITIES, perform
 from data_pipeline.simulate.placement import place
 from data_pipeline.simulate.radar import Radar, frame_count, record
+from data_pipeline.simulate.sensors import draw_radar
 from data_pipeline.skeletons import Skeleton
 
 __all__ = ["ACTIVITIES", "Radar", "simulate_activity", "simulate_scenes"]
@@ -20,7 +21,15 @@ __all__ = ["ACTIVITIES", "Radar", "simulate_activity", "simulate_scenes"]
 CLIP = "clip"
 CLIP_SHARE = 0.4  # Of the time.
 SHORTEST_CLIP_S = 1.0
-_WEIGHTS = {"walk": 6.0, "turn": 2.0, "sit": 2.5, "lie_down": 2.0}  # Each exercise has 1.
+CLIP_SHARE_OF_MANY = 0.12  # With many radars there is more to learn, and dancing can wait.
+MOUNTING_GIVEN = 0.4  # The share of their scenes whose recording says how the radar is mounted.
+_WEIGHTS = {  # Each of the others has 1.
+    **{"walk": 6.0, "pace": 11.0, "walk_backwards": 3.5, "walk_past": 0.0},
+    **{"sit": 1.5, "sit_still": 3.0, "come_and_sit": 2.0, "stand_still": 2.5, "lie_down": 1.5},
+    **{"squat": 1.5, "bob": 2.5, "wave": 4.0, "box": 1.5, "jump": 1.5, "star_jump": 1.5},
+}
+_AT_ANY_HEADING = ("walk", "turn", "sit", "lie_down", "lie_on_side", "sit_still", "come_and_sit")
+_STILL = ("stand_still", "sit_still", "lie_on_side")
 _SHARES: dict[Subset, float] = {"train": 0.8, "validation": 0.1, "test": 0.1}
 
 
@@ -30,14 +39,17 @@ def simulate_activity(
     """The seed picks the person, their motion, their place and the room."""
     rng = np.random.default_rng([seed, *activity.encode()])
     joints = perform(Person.draw(rng), activity, _samples(seconds, radar), rng)
-    joints = place(joints, 0.4 if activity in _WEIGHTS else 0.7, radar, rng)
+    joints = place(joints, 0.4 if activity in _AT_ANY_HEADING else 0.7, radar, rng)
     return _watch(joints, activity, radar, skeleton, seed, rng)
 
 
 def simulate_scenes(
-    clips: Sequence[Recording], minutes: float, radar: Radar, skeleton: Skeleton, seed: int
+    clips: Sequence[Recording], minutes: float, radar: Radar | None, skeleton: Skeleton, seed: int
 ) -> Dataset:
-    """Every recording is of a new person, and no clip is in two subsets."""
+    """Every recording is of a new person, and no clip is in two subsets.
+
+    With no `radar`, each also has one of its own.
+    """
     if not 0 < minutes < np.inf:
         raise InputError(f"The minutes to simulate must be positive, not {minutes}.")
     rng = np.random.default_rng(seed)
@@ -49,22 +61,41 @@ def simulate_scenes(
     recordings = []
     split: Split = {}
     for (subset, share), pool in zip(_SHARES.items(), pools, strict=True):
-        for source, seconds in _programme(pool, 60 * minutes * share, rng):
+        clip_share = CLIP_SHARE if radar else CLIP_SHARE_OF_MANY
+        for source, seconds in _programme(pool, 60 * minutes * share, clip_share, rng):
             person = int(rng.integers(2**48))
-            arguments = (seconds, radar, skeleton, person)
+            action = source if isinstance(source, str) else CLIP
+            own = radar or _radar_for(action, rng)
+            arguments = (seconds, own, skeleton, person)
             if isinstance(source, str):
-                name, read = _name(person, source), partial(simulate_activity, source, *arguments)
+                read = partial(simulate_activity, source, *arguments)
             else:
-                name, read = _name(person, CLIP), partial(_simulate_clip, source, *arguments)
+                read = partial(_simulate_clip, source, *arguments)
+            # Nothing tells the floor from someone who is never seen upright.
+            given = 0.85 if action in ("sit_still", "lie_on_side") else MOUNTING_GIVEN
+            if not radar and rng.random() > given:
+                read = partial(_without_mounting, read)
+            name = _name(person, action)
             recordings.append(Pending(name, read, ()))
-            split.setdefault(subset, []).append(Piece(name, 0, _frames(seconds, radar)))
+            split.setdefault(subset, []).append(Piece(name, 0, _frames(seconds, own)))
     left_out = len(clips) - len(usable)
     note = f"Left out {left_out} clips that have under {SHORTEST_CLIP_S:g} s of whole poses."
     return Dataset(recordings, {"cross_subject": split}, (note,) * bool(left_out), simulated=True)
 
 
+def _radar_for(action: str, rng: np.random.Generator) -> Radar:
+    radar = draw_radar(rng)
+    if action in _STILL and radar.clutter_removal and radar.body_points:
+        return replace(radar, body_points=max(radar.body_points * rng.uniform(0.03, 0.4), 0.8))
+    return radar
+
+
+def _without_mounting(read: Callable[[], Recording]) -> Recording:
+    return replace(read(), mounting=None)
+
+
 def _programme(
-    clips: Sequence[Recording], total_s: float, rng: np.random.Generator
+    clips: Sequence[Recording], total_s: float, clip_share: float, rng: np.random.Generator
 ) -> list[tuple[Recording | str, float]]:
     """Clips and activities, with the seconds that each is to last."""
     weights = np.array([_WEIGHTS.get(activity, 1) for activity in ACTIVITIES])
@@ -73,7 +104,7 @@ def _programme(
     so_far_s = clips_s = 0.0
     while so_far_s < total_s:
         seconds = rng.uniform(10, 20)
-        if clips and clips_s < CLIP_SHARE * so_far_s:
+        if clips and clips_s < clip_share * so_far_s:
             index = rng.choice(len(clips), p=lengths_s**0.5 / np.sum(lengths_s**0.5))
             seconds = float(np.clip(lengths_s[index], 5, seconds))
             programme.append((clips[index], seconds))

@@ -1,7 +1,7 @@
 """The settings of a simulated radar."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
@@ -10,6 +10,15 @@ if TYPE_CHECKING:
     from data_pipeline.captures.ti_cfg import RadarConfig
 
 _LEVEL = Mounting(height_m=0.95)
+
+
+class Glint(NamedTuple):
+    """How each part reflects, beside how it does for MARS's radar."""
+
+    arms: float = 1.0
+    legs: float = 1.0
+    head: float = 1.0
+    diffuse: float = 0.25  # The amplitude of skin that is turned away, beside skin that is square on.
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,17 @@ class Radar:
     noise: float = 1.8  # In units of intensity.
     ghost_strength: float = 0.027  # The usual share of an echo that returns by way of a wall.
     clutter_points: float = 0.8  # Mean a frame, from furniture and false alarms.
+    selectivity: float = 0.0  # `body_points` keeps points at random (0), or the strongest (1).
+    doppler_sign: int = 1  # 0 reports none, and -1 reports it reversed.
+    peak_grouping: bool = False  # Keeps only the strongest of neighbouring Doppler cells.
+    one_patch_a_cell: bool = False  # As with Capon's beamformer, patches do not interfere.
+    elevation_scale: float = 1.0
+    angle_noise: tuple[float, float] = (0.0, 0.0)  # More of it, in the sines across and up.
+    wild_share: float = 0.0  # Of points, whose angles are far off.
+    glint: Glint = Glint()  # noqa: RUF009
+    bursts: float = 0.0  # The spread, in the logarithm, of a body's echo over a second or so.
+    floor_ghosts: float = 0.0  # The share of the body's points that are seen under the floor too.
+    fixtures: int = 0  # Fixed reflectors, some beside the person.
 
     def __post_init__(self) -> None:
         for name in (

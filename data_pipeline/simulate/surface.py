@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from data_pipeline.simulate.settings import Glint
 from data_pipeline.skeletons import Skeleton
 
 Blend = dict[str, float]  # A point, as a weighted sum of joints. "own_" and "other_" name a side.
 
-DIFFUSE = 0.25  # The amplitude of skin that is turned away, beside skin that is square on.
 SPECULAR_WIDTH = 0.27  # In the sine of the angle by which it is turned.
 HIDDEN = 0.15  # The amplitude that gets round another part of the body.
 DEPTH_M = 0.03  # Real echoes come from this much farther than the capsules' skin.
@@ -20,6 +20,7 @@ class Capsule(NamedTuple):
     radius_m: float
     patches: int
     reflectivity: float
+    part: str = ""  # A field of `Glint`.
 
 
 def _mostly(joint: str, share: float) -> Blend:
@@ -27,15 +28,16 @@ def _mostly(joint: str, share: float) -> Blend:
 
 
 # Only joints that every skeleton has. Two capsules side by side make the trunk wider than deep.
+# A forearm reaches past the wrist, for the hand.
 _EACH_SIDE = (
     Capsule(_mostly("hip", 0.9), _mostly("shoulder", 0.72), 0.125, 8, 1.0),
-    Capsule({"own_shoulder": 1}, {"own_elbow": 1}, 0.045, 5, 1.3),
-    Capsule({"own_elbow": 1}, {"own_wrist": 1.5, "own_elbow": -0.5}, 0.035, 7, 1.15),  # And hand.
-    Capsule({"own_hip": 1}, {"own_knee": 1}, 0.07, 6, 0.27),
-    Capsule({"own_knee": 1}, {"own_ankle": 1}, 0.05, 5, 0.27),
-    Capsule({"own_ankle": 1}, {"own_foot": 1}, 0.04, 2, 0.27),
+    Capsule({"own_shoulder": 1}, {"own_elbow": 1}, 0.045, 5, 1.3, "arms"),
+    Capsule({"own_elbow": 1}, {"own_wrist": 1.5, "own_elbow": -0.5}, 0.035, 7, 1.15, "arms"),
+    Capsule({"own_hip": 1}, {"own_knee": 1}, 0.07, 6, 0.27, "legs"),
+    Capsule({"own_knee": 1}, {"own_ankle": 1}, 0.05, 5, 0.27, "legs"),
+    Capsule({"own_ankle": 1}, {"own_foot": 1}, 0.04, 2, 0.27, "legs"),
 )
-_HEAD = Capsule(_mostly("shoulder", 0.5), {"head": 1}, 0.08, 5, 1.8)
+_HEAD = Capsule(_mostly("shoulder", 0.5), {"head": 1}, 0.08, 5, 1.8, "head")
 
 
 class Patches(NamedTuple):
@@ -50,6 +52,7 @@ def patches(
     skeleton: Skeleton,
     rng: np.random.Generator,
     evenly: bool = False,
+    glint: Glint = Glint(),  # noqa: B008
 ) -> Patches:
     """From positions and velocities [frames, joints, 3] in the sensor frame.
 
@@ -79,7 +82,8 @@ def patches(
 
     areas = 2 * radii * lengths / np.array(counts, np.float32)
     reflectivity = np.array([1 if evenly else c.reflectivity for c in capsules], np.float32)
-    shine = DIFFUSE + (1 - DIFFUSE) * np.exp(-((turned / SPECULAR_WIDTH) ** 2) / 2)
+    reflectivity *= [getattr(glint, c.part, 1) for c in capsules]
+    shine = glint.diffuse + (1 - glint.diffuse) * np.exp(-((turned / SPECULAR_WIDTH) ** 2) / 2)
     amplitude = (reflectivity * np.sqrt(areas))[:, owner] * shine
     amplitude[_is_hidden(xyz, owner, starts, ends, radii)] *= HIDDEN
     return Patches(xyz + DEPTH_M * sight, _dot(on_axis(velocities), sight), amplitude)

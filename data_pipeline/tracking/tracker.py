@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from data_pipeline.errors import InputError
 from data_pipeline.tracking.background import Background
 from data_pipeline.tracking.evidence import LASTING_S, RECENT_S, TALL_M, Evidence, Sums
 from data_pipeline.tracking.motion import Motion
-from data_pipeline.tracking.target import HOLD_S, Target
+from data_pipeline.tracking.target import HOLD_S, UNSURE_S, Target
 
 REACH_M = 1.1  # Outstretched arms and lunges stay within this of the centre.
 BODY_M = 0.35  # The spread of the points that place a person.
@@ -18,11 +20,22 @@ APART_M = 0.9  # A new person is at least this far from the others. Nearer, it i
 CROWDED_M = 0.5  # Two people who stay nearer than this are one.
 LEAKAGE_M = 0.3
 MAX_RANGE_M = 100.0
-MAX_POINTS = 128  # More would place nobody better.
+MAX_POINTS = 128  # For each person. More would place nobody better.
+MAX_TARGETS = 64
 NOISE_SHARE = 0.15  # Several times the share of a room's false alarms that falls on one body.
+CLOUD_POINTS = 6  # So many in one frame and one place are no false alarms.
+VOUCHED_M = 0.75
+
+CELL_M, OCCUPIED = 0.1, 0.2  # A place is a fixture's if it returns a point in this share of frames.
+# Someone who stays in one place fills it too, but unlike a fixture, not with the same points.
+FINE_CELL_M, REPEATED = 0.03, 0.3
+TRUNK_M = 0.4  # So this near a person's centre, only those count as fixed.
+BUSY = 0.6  # Without Doppler, a waving arm occupies places. It is seldom in one this often.
+RESTLESS_POINTS = 14  # Without Doppler, so many new points in a body's space are a body.
+_UPRIGHT = np.array([1, 1, 0.5])  # People are taller than they are wide.
 
 # The columns of a described point, which are the fields of `Sums`.
-_FREE, _X, _Y, _Z, _Z_SQUARED, _MOVING, _FIXED = range(7)
+_FREE, _X, _Y, _Z, _Z_SQUARED, _MOVING, _DOPPLER, _FIXED, _NEW = range(9)
 _XY, _XYZ = slice(_X, _Y + 1), slice(_X, _Z + 1)
 
 
@@ -31,89 +44,130 @@ class Track(NamedTuple):
     state: Literal["tracked", "held"]
     centre: np.ndarray  # [2]: x and y
     points: np.ndarray  # This frame's rows that belong to the person. May be empty.
+    fixed: np.ndarray  # [points]: whether each is a fixed reflector's, and not their body's.
 
 
 def near(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """The rows within REACH_M of `centre` horizontally, less those that are not measurements."""
-    return _within_reach(_usable(points), centre)
+    points = _usable(points)
+    return points[_distances(points, centre) <= REACH_M]
 
 
 class Tracker:
-    """Takes level points (z up), with the sensor at x = y = 0 and at any height."""
+    """Takes level points (z up), with the sensor at x = y = 0 and at any height.
 
-    def __init__(self, channels: Sequence[str]) -> None:
+    Someone who keeps still is held for `hold_s` after they were last seen.
+    """
+
+    def __init__(self, channels: Sequence[str], hold_s: float = HOLD_S) -> None:
+        if not hold_s > 0:
+            raise InputError(f"The time to hold someone still must be positive, not {hold_s} s.")
         self._doppler = list(channels).index("doppler") if "doppler" in channels else None
+        self._hold_s = hold_s
+        self._has_doppler = False  # Some loggers write a column of zeros.
         self._targets: list[Target] = []  # People by id, then candidates.
         self._next_id = 0
         self._time_s = -math.inf
+        self._last_lead = np.full(2, np.nan, np.float32)
         self._forget()
 
     def _forget(self) -> None:
         self._targets = []
-        self._background = Background()
+        self._background = Background(CELL_M, FINE_CELL_M)
         self._frames: float = 0.0  # Fades over LASTING_S.
         self._noise: float = 0.0  # The most recent points that false alarms would give one target.
 
     @property
-    def lead(self) -> np.ndarray | None:
-        """The centre of the most convincing person, or failing one, of the best candidate."""
-        return _centre(_strongest(self._people() or self._targets)) if self._targets else None
+    def lead_target(self) -> Target | None:
+        """The most convincing person, or failing one, the best candidate."""
+        return _strongest(self._people() or self._targets) if self._targets else None
 
-    def step(self, points: np.ndarray, time_s: float) -> list[Track]:
-        """The confirmed people, by id, given the next frame's [points, channels]."""
+    @property
+    def lead(self) -> np.ndarray | None:
+        """The centre of `lead_target`."""
+        return _centre(target) if (target := self.lead_target) else None
+
+    def lead_track(self) -> Track:
+        """The newest frame's points round the lead, or where the lead last was. It has no id."""
+        if (lead := self.lead) is not None:
+            self._last_lead = lead
+        return Track(-1, "tracked", self._last_lead, *self._cut(self._last_lead))
+
+    def step(
+        self, points: np.ndarray, time_s: float, vouched: np.ndarray | None = None
+    ) -> list[Track]:
+        """The confirmed people, by id, given the next frame's [points, channels].
+
+        `vouched` is [tracks, 2]: the x and y of whomever the radar's own firmware tracks.
+        """
         elapsed_s = float(time_s) - self._time_s
         self._time_s = float(time_s)
-        if not 0 <= elapsed_s <= HOLD_S:
+        if not 0 <= elapsed_s <= max(self._hold_s, UNSURE_S):
             self._forget()
             elapsed_s = 0.0
         self._frames = self._frames * math.exp(-elapsed_s / LASTING_S) + 1
         self._noise *= math.exp(-elapsed_s / RECENT_S)
         for target in self._targets:
             target.predict(elapsed_s)
-        self._targets = [target for target in self._targets if not target.gone]
+        self._targets = [target for target in self._targets if not target.is_gone(self._hold_s)]
 
-        points = _usable(points)
-        rows = self._describe(points, elapsed_s)
-        self._start_candidate(rows)
+        rows = self._describe(_usable(points), elapsed_s)
+        self._start_candidates(rows)
         if self._targets:
             self._share_out(rows, elapsed_s)
             self._drop_doubles()
+            self._vouch(vouched)
             self._judge(elapsed_s)
-        return self._tracks(points)
+        return self._tracks()
 
     def _people(self) -> list[Target]:
         return [target for target in self._targets if target.id is not None]
 
     def _describe(self, points: np.ndarray, elapsed_s: float) -> np.ndarray:
-        """[points, 7]: what each point adds to a target's `Sums`."""
-        points = points[np.hypot(points[:, 0], points[:, 1]) > LEAKAGE_M]
+        """[points, 9]: what each point adds to a target's `Sums`."""
         rows = np.zeros((len(points), len(Sums._fields)))
         rows[:, _XYZ] = points[:, :3]
         rows[:, _Z_SQUARED] = rows[:, _Z] ** 2
         if self._doppler is not None:
-            rows[:, _MOVING] = points[:, self._doppler] != 0
+            rows[:, _DOPPLER] = points[:, self._doppler]
+        beyond = np.hypot(points[:, 0], points[:, 1]) > LEAKAGE_M
         # Zero Doppler proves nothing: on a coarse radar, most of a moving person has it.
-        still = rows[:, _MOVING] == 0
-        rows[still, _FIXED] = self._background.step(rows[still, _XYZ], elapsed_s)
-        rows[:, _FREE] = 1 - rows[:, _FIXED]
-        return rows[:: max(1, math.ceil(rows[:, _FREE].sum() / MAX_POINTS))]
+        moving = rows[:, _DOPPLER] != 0
+        self._has_doppler = self._has_doppler or bool((moving & beyond).any())
+        shares = np.zeros((2, len(points)))
+        shares[:, ~moving] = self._background.step(rows[~moving, _XYZ], elapsed_s)
+        repeated = (shares[1] >= REPEATED) | ~beyond
+        self._points, self._repeated = points, repeated
+        self._occupied = shares[0] >= (OCCUPIED if self._has_doppler else BUSY)
 
-    def _start_candidate(self, rows: np.ndarray) -> None:
-        """At the densest cluster that no target explains."""
-        free = rows[rows[:, _FREE] > 0, _XYZ][:MAX_POINTS]
+        if not self._has_doppler and np.count_nonzero(~repeated) >= RESTLESS_POINTS:
+            new = rows[~repeated, _XYZ] * _UPRIGHT
+            crowds = KDTree(new).query_ball_point(new, BODY_M, return_length=True)
+            moving[~repeated] = crowds >= RESTLESS_POINTS
+        rows[:, _MOVING], rows[:, _NEW] = moving, ~repeated
+        rows[:, _FIXED] = (shares[0] >= OCCUPIED) & ~moving
+        rows[:, _FREE] = 1 - rows[:, _FIXED]
+        rows = rows[beyond]
+        most = MAX_POINTS * max(1, sum(t.evidence.rate > 2 for t in self._targets))
+        return rows[:: max(1, math.ceil(rows[:, _FREE].sum() / most))]
+
+    def _start_candidates(self, rows: np.ndarray) -> None:
+        """At the densest cluster that no target explains, and at any others that are dense."""
+        free = rows[rows[:, _FREE] > 0, _XYZ]
         if self._targets:
             room = [2 * BODY_M if t.id is None else APART_M for t in self._targets]
             free = free[(cdist(free[:, :2], _expected(self._targets)) > room).all(axis=1)]
+        free = free[:: 1 + len(free) // (4 * MAX_POINTS)]
         least = 2 if self._targets else 1
-        if len(free) < least:
-            return
-        scaled = free * (1, 1, 0.5)  # People are taller than they are wide.
-        neighbours = cdist(scaled, scaled) < BODY_M
-        cluster = free[neighbours[neighbours.sum(axis=1).argmax()]]
-        if len(cluster) >= least:
+        while len(free) >= least and len(self._targets) < MAX_TARGETS:
+            scaled = free * _UPRIGHT
+            neighbours = cdist(scaled, scaled) < BODY_M
+            cluster = free[neighbours[neighbours.sum(axis=1).argmax()]]
+            if len(cluster) < least:
+                return
             x, y, _ = cluster.mean(axis=0).tolist()
-            evidence = Evidence(has_doppler=self._doppler is not None)
-            self._targets.append(Target(Motion(complex(x, y)), evidence))
+            self._targets.append(Target(Motion(complex(x, y)), Evidence()))
+            free, least = free[_distances(free, (x, y)) > APART_M], CLOUD_POINTS
 
     def _share_out(self, rows: np.ndarray, elapsed_s: float) -> None:
         """Updates each target with the points that it explains best."""
@@ -126,11 +180,15 @@ class Tracker:
         claims = nearness * (recent + 1)
         weights = nearness * (claims == claims.max(axis=0))
         totals = (weights * rows[:, _FREE]) @ rows
-        totals[:, _FIXED] = weights @ rows[:, _FIXED]
+        totals[:, _FIXED:] = weights @ rows[:, _FIXED:]
 
-        likeliest = nearness[: len(self._people()) + 3]  # The other candidates may be noise.
-        self._noise += NOISE_SHARE * float(rows[:, _FREE] @ (likeliest.max(axis=0) < 0.05))
+        likely = totals[:, _FREE] >= CLOUD_POINTS / 2  # The other candidates may be noise.
+        likely[: len(self._people()) + 3] = True
+        stray = float(rows[:, _FREE] @ (nearness[likely].max(axis=0) < 0.05))
+        # A crowd's own ghosts are spread over as much more room as it takes up.
+        self._noise += NOISE_SHARE * stray / max(1, np.count_nonzero(likely) / 4)
         for target, sums in zip(self._targets, totals.tolist(), strict=True):
+            target.evidence.has_doppler = self._has_doppler
             target.update(Sums(*sums), elapsed_s, self._noise)
 
     def _drop_doubles(self) -> None:
@@ -142,41 +200,76 @@ class Tracker:
                 kept.append(target)
         self._targets = kept
 
+    def _vouch(self, places: np.ndarray | None) -> None:
+        """Each of the firmware's tracks speaks for the target nearest to it."""
+        chosen = set()
+        if places is not None and len(places):
+            gaps = np.nan_to_num(cdist(places, _expected(self._targets)), nan=np.inf)
+            chosen = set(gaps.argmin(axis=1)[gaps.min(axis=1) < VOUCHED_M].tolist())
+        for i, target in enumerate(self._targets):
+            target.vouched = i in chosen
+
     def _judge(self, elapsed_s: float) -> None:
-        """Reviews the people, and confirms at most one candidate."""
+        """Reviews the people, and confirms candidates."""
         people = self._people()
         bodies = [
             target
             for target in self._targets[len(people) :]
             if target.evidence.is_body(self._noise, target.motion.walking)
+            or (target.vouched and target.evidence.is_seen(self._noise))
         ]
         if not people and not bodies:
             return
         strongest = _strongest(people + bodies)
 
         def ghostly(t: Target) -> bool:
-            return t is not strongest and t.evidence.is_ghost_of(strongest.evidence, self._frames)
+            mirrors = t.motion.mirrors(strongest.motion)
+            return t is not strongest and t.evidence.is_ghost_of(strongest.evidence, self._frames, mirrors)
 
+        alone = sum(not person.held for person in people) == 1
         for i, person in enumerate(people):
             crowded = any(_gap(person, earlier) < CROWDED_M for earlier in people[:i])
-            person.review(elapsed_s, ghostly(person), crowded)
-        if newcomer := next((body for body in bodies if not ghostly(body)), None):
-            newcomer.id = self._next_id
-            self._next_id += 1
-            self._targets.sort(key=lambda target: target.id is None)
+            share = (person.evidence.strength + 1e-9) / (strongest.evidence.strength + 1e-9)
+            person.review(elapsed_s, ghostly(person), crowded, share, alone)
+        for body in bodies:
+            if not ghostly(body) and all(_gap(body, p) > APART_M for p in self._people()):
+                self._confirm(body)
 
-    def _tracks(self, points: np.ndarray) -> list[Track]:
+    def _confirm(self, body: Target) -> None:
+        """As someone new, unless a walker was lost within reach of them just before."""
+        lost = [
+            person
+            for person in self._people()
+            if person.held
+            and not person.settled
+            and person.unseen_s < UNSURE_S
+            and _gap(person, body) < min(1 + 1.5 * person.unseen_s, 3)
+        ]
+        if lost:
+            min(lost, key=lambda person: _gap(person, body)).resume_as(body)
+            self._targets = [target for target in self._targets if target is not body]
+            return
+        body.id = self._next_id
+        self._next_id += 1
+        self._targets.sort(key=lambda target: target.id is None)
+
+    def _tracks(self) -> list[Track]:
         people = self._people()
         centres = [_centre(person) for person in people]
-        shares = [points] * len(people)
-        if len(people) > 1:
-            nearest = cdist(points[:, :2], centres).argmin(axis=1)
-            shares = [points[nearest == i] for i in range(len(people))]
+        nearest = cdist(self._points[:, :2], centres).argmin(axis=1) if len(people) > 1 else 0
         return [
-            Track(person.id, "held" if person.held else "tracked", at, _within_reach(share, at))
-            for person, at, share in zip(people, centres, shares, strict=True)
+            Track(person.id, "held" if person.held else "tracked", at, *self._cut(at, nearest == i))
+            for i, (person, at) in enumerate(zip(people, centres, strict=True))
             if person.id is not None
         ]
+
+    def _cut(
+        self, centre: np.ndarray, own: np.ndarray | bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        distances = _distances(self._points, centre)
+        own = own & (distances <= REACH_M)
+        fixed = self._repeated | (self._occupied & (distances > TRUNK_M))
+        return self._points[own], fixed[own]
 
 
 def _strongest(targets: Sequence[Target]) -> Target:
@@ -203,6 +296,5 @@ def _usable(points: np.ndarray) -> np.ndarray:
     return points[np.isfinite(points).all(axis=1) & (extent > 0) & (extent < MAX_RANGE_M)]
 
 
-def _within_reach(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    x, y = float(centre[0]), float(centre[1])
-    return points[np.hypot(points[:, 0] - x, points[:, 1] - y) <= REACH_M]
+def _distances(points: np.ndarray, centre: np.ndarray | tuple[float, float]) -> np.ndarray:
+    return np.hypot(points[:, 0] - float(centre[0]), points[:, 1] - float(centre[1]))

@@ -20,10 +20,10 @@ from tools.benchmarks.common import table
 FOUND_M = 0.7
 
 
-def moved(recording: Recording, dx: float, dy: float) -> Recording:
+def moved(recording: Recording, dx: float, dy: float, dz: float = 0) -> Recording:
     """The points and the labels, shifted. Doppler and intensity stay as they were."""
     poses = _poses(recording)
-    shift = np.array([dx, dy, 0], np.float32)
+    shift = np.array([dx, dy, dz], np.float32)
     points = recording.points.copy()
     points[:, :3] += shift
     return replace(recording, points=points, poses=replace(poses, joints=poses.joints + shift))

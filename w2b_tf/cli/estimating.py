@@ -8,6 +8,8 @@ from typing import Any
 from absl import logging
 
 import w2b_tf
+from data_pipeline.tracking.target import HOLD_S
+from w2b_tf.cli.boards import positive
 from w2b_tf.cli.console import import_tensorflow
 from w2b_tf.inference.card import find_version, task_of_export
 from w2b_tf.inference.runtimes import RUNTIMES
@@ -28,6 +30,13 @@ def add_model_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--runtime", choices=RUNTIMES, default="saved_model", help="where there is no --server"
     )
+    parser.add_argument(
+        "--hold_minutes",
+        type=positive(float),
+        default=HOLD_S / 60,
+        metavar="N",
+        help=f"how long someone who keeps quite still stays present; by default {HOLD_S / 60:g}",
+    )
 
 
 def expect_many_shapes() -> None:
@@ -47,6 +56,7 @@ def load_estimator(flags: Namespace, task: Task = POINTS) -> Any:
                 expect_many_shapes()
             import_tensorflow()
         estimator = w2b_tf.load(version, flags.runtime)
+    estimator.hold_s = 60 * flags.hold_minutes
     if estimator.card.simulated:
         logging.info("%s was trained on simulated data only.", flags.server or flags.model)
     return estimator

@@ -85,7 +85,7 @@ def run(flags: Namespace) -> None:
                 estimator.reset(*stream)
                 remarks = Remarks(estimator.card, *stream)
                 stack.callback(remarks.conclude)
-            people = estimator.step(frame.points, frame.time_s)
+            people = estimator.step(frame.points, frame.time_s, frame.tracks)
             lines.write(frame_line(estimator.card, frame, people, flags.angles) + "\n")
             lines.flush()
             if viewer:

@@ -54,16 +54,21 @@ def predict_poses(flags: Namespace) -> None:
     card = estimator.card
     if suffix not in WRITERS:
         logging.info("%s ends in none of %s, so it will be CSV.", out, ", ".join(WRITERS))
-    if suffix == ".trc" and recording.mounting is None:
-        logging.info(
-            "The floor is taken to be %g m below a level radar. If not, give --height and --tilt.",
-            LEVEL_HEIGHT_M,
-        )
 
     context = Context(card, recording.frame_rate, recording.mounting, flags.angles)
     files, seen, people = write_poses(out, context, estimator.predict(recording))
     ids = f", under {people} id(s)" if card.tracked else ""
     print(f"Wrote {out}: a pose for {seen:,} of {len(recording):,} frames{ids}.")
+    if recording.mounting is None and seen and (found := estimator.mounting):
+        print(
+            f"From the people seen, the radar is about {found.height_m:.1f} m high and "
+            f"{found.tilt_degrees:.0f}° down. If you know better, give --height and --tilt."
+        )
+    elif suffix == ".trc" and recording.mounting is None:
+        logging.info(
+            "The floor is taken to be %g m below a level radar. If not, give --height and --tilt.",
+            LEVEL_HEIGHT_M,
+        )
     if files[1:]:
         whose = "It has whoever was seen most. " if people > 1 else ""
         print(f"{whose}Beside it: {', '.join(path.name for path in files[1:])}.")

@@ -24,6 +24,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--task", choices=MINUTES, default="points", help="clouds (default), or MMVR's heatmaps")
     add("--poses", type=Path, metavar="DATA", help="prepared motion capture to play as well")
     add("--cfg", type=Path, metavar="FILE", help="the radar's settings; by default MARS's")
+    add("--many_radars", action="store_true", default=None, help="another radar in each scene")
     add("--minutes", type=float, metavar="N", help="by default 60, or 10 of heatmaps")
     add("--skeleton", choices=SKELETONS, help="by default mars19")
     add("--seed", type=int, default=0, metavar="N", help="by default 0")
@@ -38,7 +39,7 @@ def run(flags: Namespace) -> None:
         raise InputError(
             f"--minutes must lie between 0 and {MAX_MINUTES}, and --seed be 0 or more."
         )
-    for name in ("poses", "cfg", "skeleton") if flags.task == "heatmap" else ("adc",):
+    for name in ("poses", "cfg", "many_radars", "skeleton") if flags.task == "heatmap" else ("adc",):
         if getattr(flags, name) is not None:
             raise InputError(f"--{name} does not apply to --task {flags.task}. Leave it out.")
     if flags.adc is not None:
@@ -94,8 +95,10 @@ def _points(flags: Namespace, minutes: float) -> None:
 
     skeleton = SKELETONS[flags.skeleton or MARS_19.name]
     radar = Radar.from_cfg(read_cfg(flags.cfg)) if flags.cfg else Radar()
+    if flags.cfg and flags.many_radars:
+        raise InputError("--cfg names one radar. Leave out either that or --many_radars.")
     clips = _clips(Store(flags.poses)) if flags.poses else []
-    dataset = simulate_scenes(clips, minutes, radar, skeleton, flags.seed)
+    dataset = simulate_scenes(clips, minutes, None if flags.many_radars else radar, skeleton, flags.seed)
     prepare.write(dataset, "simulated", flags)
 
 

@@ -38,6 +38,8 @@ def add_flags(parser: ArgumentParser) -> None:
         ("--poses", "more poses for the body tokenizer"),
         ("--unlabelled", "more clouds for the radar tokenizer"),
         ("--simulation", "data from `w2b simulate`, for a streaming model"),
+        ("--labelled", "another radar's labelled data, for recipe anywhere"),
+        ("--upright", "captures in which nobody sits or lies, for recipe anywhere"),
     ):
         add(flag, type=Path, metavar="DATA", help=f"{what}; repeatable", **repeatable)
 
@@ -59,6 +61,8 @@ def run(flags: Namespace) -> None:
         unlabelled=flags.unlabelled,
         simulation=flags.simulation,
         start_from=flags.start_from,
+        labelled=flags.labelled,
+        upright=flags.upright,
     )
 
     import_tensorflow()

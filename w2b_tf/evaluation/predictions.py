@@ -67,12 +67,12 @@ def _follow(model: Stream, data: TrainingData, subset: Subset) -> Predictions:
     zeros = {name: tf.zeros([1, width]) for name, width in spec.state_widths.items()}
     state, parts = zeros, []
     batches = ordered_batches(sequences, 1, lambda batch, _: network_inputs(model, batch))
-    for (first, last, fresh), frames in zip(sequences.rows, batches, strict=True):
+    for index, frames in enumerate(batches):
+        positions, mountings, fresh = sequences.places(index)
         outputs = network(frames, zeros if fresh else state)
         state = {name: outputs[name] for name in zeros}
-        joints, radius = (outputs[k].numpy()[0, first - last - 1 :] for k in ("joints", "radius"))
-        mounting = store.entry_at(first).mounting
-        parts.append((np.arange(first, last + 1), unlevelled(joints, mounting), radius))
+        joints, radius = (outputs[k].numpy()[0, -len(positions) :] for k in ("joints", "radius"))
+        parts.append((positions, np.array([*map(unlevelled, joints, mountings)]), radius))
     positions, joints, radius = map(np.concatenate, zip(*parts, strict=True))
     labelled = store.known(positions) >= Known.ROOT
     return Predictions(positions[labelled], joints[labelled], radius[labelled])

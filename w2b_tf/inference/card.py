@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from absl import logging
 from pydantic import TypeAdapter, ValidationError
 
 from data_pipeline.errors import InputError
 from data_pipeline.files import first_fault, read_json
-from data_pipeline.profile import Profile
+from data_pipeline.profile import Coverage, Profile
 from data_pipeline.records import Intensity, Recording
 from data_pipeline.skeletons import Skeleton
+from data_pipeline.tracking.scene import SceneSteps
 from data_pipeline.windows import Arrays, Window
 from w2b_tf.tasks import POINTS, TASKS, Task
 
@@ -53,6 +55,12 @@ class Streaming:
     max_points: int
     state_widths: dict[str, int]
     label_offset_m: float  # How far its joints lie to +x of the points, as its training labels did.
+    drop_fixtures: bool = False
+    find_mounting: bool = False
+
+    @property
+    def scene(self) -> SceneSteps:
+        return SceneSteps(self.drop_fixtures, self.find_mounting)
 
     def new_state(self) -> Arrays:
         return {name: np.zeros((1, width), np.float32) for name, width in self.state_widths.items()}
@@ -75,6 +83,7 @@ class Card:
     tracked: bool = False  # Whether it takes one tracked person's points, not the whole scene's.
     optional_channels: tuple[str, ...] = ()  # May be given as zeros.
     training: Profile | None = None
+    coverage: Coverage | None = None  # In its place, for a model of many radars.
     fingerprint: str = ""  # Of the weights, so that two models never have the same card.
 
     @classmethod
@@ -99,13 +108,24 @@ class Card:
         raise InputError(f"{source}: this w2b cannot read its card ({problem}). Upgrade w2b-tf.")
 
     def differences(self, recording: Recording) -> list[str]:
-        """How a capture differs from the training data, in sentences."""
-        found = [f"It has no {name}." for name in self.channels if name not in recording.channels]
+        """What in a capture lies outside the model's training, in sentences."""
+        absent = set(self.channels) - {*recording.channels, *self.optional_channels}
+        found = [f"It has no {name}." for name in self.channels if name in absent]
         if {recording.intensity, self.intensity} == {"db", "linear"}:
             found.append(f"Its intensity is {recording.intensity}, converted to {self.intensity}.")
-        if self.training:
+        if self.coverage:
+            found += self.coverage.excesses(recording)
+        elif self.training:
             found += Profile.of_recording(recording, bool(self.stream)).differences(self.training)
         return found
+
+    def warn_of_differences(self, recording: Recording) -> None:
+        if differences := self.differences(recording):
+            logging.warning(
+                "%s lies outside what the model was trained on. %s",
+                recording.name,
+                " ".join(differences),
+            )
 
 
 def task_of_export(version: Path) -> Task:

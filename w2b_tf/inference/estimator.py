@@ -4,21 +4,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from absl import logging
 
 from data_pipeline.channels import Channels, Selection
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting, levelled, unlevelled
 from data_pipeline.records import Frame, Recording
-from data_pipeline.summary import FLAT_M
-from data_pipeline.tracking.tracker import Track, Tracker
+from data_pipeline.tracking.scene import Scene, SceneSteps
+from data_pipeline.tracking.target import HOLD_S
+from data_pipeline.tracking.tracker import Track
 from w2b_tf.inference.card import Card, find_version
 from w2b_tf.inference.followers import Follower, Person
+from w2b_tf.inference.posture import Watcher
 from w2b_tf.inference.runtimes import load_runtime
 
 
 class Estimator:
     """Follows people through one stream of frames."""
+
+    hold_s = HOLD_S  # How long someone still stays present. It counts from the next `reset`.
 
     def __init__(self, path: Path | None = None, runtime: str = "saved_model") -> None:
         version = find_version(path)
@@ -41,28 +44,50 @@ class Estimator:
         self._channels = tuple((channels or wanted).names)
         # A streaming model counts seconds, so what is a gap does not depend on the radar's rate.
         self._frame_rate = card.frame_rate if card.stream else frame_rate or card.frame_rate
-        self._mounting = mounting if card.stream else None
-        self._tracker = Tracker(self._channels) if card.tracked else None
+        self._given = mounting
+        # Only a streaming model takes levelled points.
+        levelling = (mounting, card.stream.scene) if card.stream else (None, SceneSteps())
+        self._scene = Scene(self._channels, *levelling, self.hold_s)
+        self._watchers: dict[int, Watcher] = {}
         self._follower = Follower(card, self.runtime, self._select)
         self._time_s = -np.inf
 
-    def step(self, points: np.ndarray, time_s: float) -> list[Person]:
-        """Takes the next frame, [points, channels], and gives whoever is seen, by id."""
+    @property
+    def mounting(self) -> Mounting | None:
+        """The one given, or else the estimate so far, if the model makes one."""
+        return self._given or self._scene.mounting
+
+    def step(
+        self, points: np.ndarray, time_s: float, tracks: np.ndarray | None = None
+    ) -> list[Person]:
+        """Takes the next frame, [points, channels], and gives whoever is seen, by id.
+
+        `tracks` are the frame's own, from people-tracking firmware.
+        """
         cloud = np.array(points, np.float32)
         if cloud.size and (cloud.ndim != 2 or cloud.shape[1] != len(self._channels)):
             raise InputError(f"A frame needs columns {self._channels}, not shape {cloud.shape}.")
         cloud = cloud.reshape(-1, len(self._channels))
         if not self.card.window.follows(time_s - self._time_s, self._frame_rate):
             self._follower = Follower(self.card, self.runtime, self._select)
+            self._watchers = {}
         self._time_s = time_s
-        if self._tracker is None:
-            return self._follow(cloud, time_s, None)
+        found = self._scene.step(cloud, time_s, tracks) if self.card.tracked else None
+        counts = {0: len(cloud)} if found is None else {t.id: len(t.points) for t in found}
+        skeleton, watchers = self.card.skeleton, self._watchers
+        people = self._follow(cloud, time_s, found)
+        self._watchers = {n: watchers.get(n) or Watcher(skeleton) for n in counts}
+        return [self._described(person, time_s, counts[person.id]) for person in people]
 
-        if self._mounting and np.abs(cloud[:, 2]).max(initial=0) < FLAT_M:
-            cloud = cloud[:0]  # Undoing a tilt would give a flat cloud a false height.
-        cloud = levelled(cloud, self._mounting)
-        people = self._follow(cloud, time_s, self._tracker.step(cloud, time_s))
-        return [p._replace(joints=unlevelled(p.joints, self._mounting)) for p in people]
+    def _described(self, person: Person, time_s: float, points: int) -> Person:
+        mounting, held = self.mounting, person.state == "held"
+        if self.card.stream:
+            level, joints = person.joints, unlevelled(person.joints, mounting)
+        else:
+            level, joints = levelled(person.joints, mounting), person.joints
+        watcher = self._watchers[person.id]
+        posture, speed = watcher.step(level, time_s, points, held, self._scene.knows_floor)
+        return person._replace(joints=joints, posture=posture, speed_mps=speed, mounting=mounting)
 
     def _follow(self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None) -> list[Person]:
         return self._follower.step(cloud, time_s, tracks)
@@ -71,10 +96,5 @@ class Estimator:
         """Each frame of a recording, with whoever is seen in it."""
         channels = Channels(recording.channels, recording.intensity)
         self.reset(recording.frame_rate, channels, recording.mounting, recording.name)
-        if differences := self.card.differences(recording):
-            logging.warning(
-                "%s differs from the model's training data, so expect larger errors. %s",
-                recording.name,
-                " ".join(differences),
-            )
-        return ((frame, self.step(frame.points, frame.time_s)) for frame in recording)
+        self.card.warn_of_differences(recording)
+        return ((frame, self.step(frame.points, frame.time_s, frame.tracks)) for frame in recording)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from data_pipeline.mounting import Mounting
 from data_pipeline.tracking.tracker import Track, near
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
+from w2b_tf.inference.posture import Posture
 from w2b_tf.inference.runtimes import Runtime
 
 
@@ -16,6 +18,9 @@ class Person(NamedTuple):
     state: str  # `tracked`, or `held` while the radar has lost someone who is keeping still.
     joints: np.ndarray  # [joints, 3], in metres, in the sensor frame
     radius: np.ndarray | None = None  # [joints]: should hold the true joint 90% of the time.
+    posture: Posture = "unknown"
+    speed_mps: float = 0.0  # Over the floor.
+    mounting: Mounting | None = None  # The radar's at this frame, as given or as estimated.
 
 
 class Follower:

@@ -91,11 +91,6 @@ class Remarks:
         )
         for sentence in summary.of_recording(start)["warnings"]:
             logging.warning("%s", sentence)
-        if differences := self._card.differences(start):
-            logging.warning(
-                "So far, %s differs from the model's training data, so expect larger errors. %s",
-                self._source,
-                " ".join(differences),
-            )
+        self._card.warn_of_differences(start)
         if not self._with_people and self._card.tracked:
             logging.warning("Nobody so far. A person has to move to be told from furniture.")

@@ -65,5 +65,4 @@ class BodyTokenizer(Module):
         return np.kron(shares / np.maximum(shares.sum(axis=0), 1), np.eye(3)).astype(np.float32)
 
     def by_part(self, slots: Tensor) -> list[Tensor]:
-        ends = accumulate(self.config.slots)
-        return [slots[:, end - n : end] for end, n in zip(ends, self.config.slots, strict=True)]
+        return ops.split(slots, list(accumulate(self.config.slots))[:-1], axis=1)

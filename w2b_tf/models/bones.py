@@ -1,5 +1,7 @@
 """A pose as the directions of its bones and their lengths."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from keras import ops
 
@@ -10,6 +12,12 @@ from w2b_tf.layers.dense import Tensor
 def bone_vectors(skeleton: Skeleton, pose: Tensor) -> Tensor:
     """[..., joints, 3] to [..., joints - 1, 3]: from each joint's parent to it."""
     return _mix_joints(pose, _differences(skeleton)[1:])
+
+
+def twin_vectors(skeleton: Skeleton, pose: Tensor, joints: Sequence[int]) -> Tensor:
+    """[..., len(joints), 3]: to each of these joints from its twin on the other side."""
+    each = np.eye(len(skeleton.joints))
+    return _mix_joints(pose, (each - each[list(skeleton.mirror)])[list(joints)])
 
 
 def length(vectors: Tensor) -> Tensor:

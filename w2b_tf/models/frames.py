@@ -6,6 +6,8 @@ from data_pipeline.batching import Batch
 from w2b_tf.models.grouping import choose, usable_points
 from w2b_tf.ops.api import gather
 
+PACKED_ROUND = 512
+
 
 def cap_frames(raw: Batch, most: int, seed: tf.Tensor | None = None) -> Batch:
     """Takes `points`, `lengths` and `elapsed_s`, and gives:
@@ -28,6 +30,20 @@ def cap_frames(raw: Batch, most: int, seed: tf.Tensor | None = None) -> Batch:
         "elapsed_s": tf.where(sound & (raw["lengths"] > 0), raw["elapsed_s"], 0.0),
         "sound": sound,
     }
+
+
+def pack_frames(frames: Batch) -> Batch:
+    """The network's inputs, with `packed`: where the points are among all slots of the batch.
+
+    It is filled up to a round size with the slot after the last, so that few sizes occur.
+    """
+    inputs = {name: frames[name] for name in ("points", "present", "elapsed_s")}
+    if tf.__internal__.get_enclosing_xla_context():  # XLA needs sizes that the data cannot change.
+        return inputs
+    slots = tf.reshape(frames["present"], [-1])
+    packed = tf.cast(tf.where(slots > 0)[:, 0], tf.int32)
+    filling = [[0, PACKED_ROUND - tf.size(packed) % PACKED_ROUND]]
+    return inputs | {"packed": tf.pad(packed, filling, constant_values=tf.size(slots))}
 
 
 def pad_frames(frames: Batch, most: int) -> Batch:

@@ -32,8 +32,10 @@ class StreamTranslator(Module):
             widths["log_lengths"] = len(spec.data.bone_lengths)
         self.heads = [dense(width, name, dtype="float32") for name, width in widths.items()]
 
-    def call(self, tokens: Tensor, periods: Tensor, memory: Tensor) -> dict[str, Tensor]:
-        memories = self.memory(tokens, periods, memory)
+    def call(
+        self, tokens: Tensor, periods: Tensor, memory: Tensor, training: bool = False
+    ) -> dict[str, Tensor]:
+        memories = self.memory(tokens, periods, memory, training=training)
         hidden = self.hidden(memories)
         return {"memories": memories, **{head.name: head(hidden) for head in self.heads}}
 
@@ -86,7 +88,7 @@ class Stream(keras.Model):
         tokens, memory = ops.zeros((1, 1, sizes.radar.width)), state["state_memory"]
 
         built = functools.partial(built_module, seed)
-        self.radar_tokenizer = built("radar_tokenizer", FrameTokenizer, (sizes.radar,), centred)
+        self.radar_tokenizer = built("radar_tokenizer", FrameTokenizer, (spec,), centred)
         self.radar_decoder = built("radar_decoder", FrameDecoder, (sizes.radar,), tokens)
         self.body_tokenizer = built(
             "body_tokenizer",
@@ -109,11 +111,12 @@ class Stream(keras.Model):
             for name, width in self.spec.state_widths.items()
         }
 
-    def call(self, frames: dict) -> dict[str, Tensor]:
+    def call(self, frames: dict, training: bool = False) -> dict[str, Tensor]:
         spec, state = self.spec, self.state_of(frames)
         centred = centre_frames(spec, frames, state["state_centre"])
         periods = centred["passed_s"] * spec.data.frame_rate
-        heads = self.translator(self.radar_tokenizer(centred), periods, state["state_memory"])
+        tokens = self.radar_tokenizer(centred)
+        heads = self.translator(tokens, periods, state["state_memory"], training=training)
         outputs = self._decode(heads)
         outputs |= {"state_centre": centred["state"], "state_memory": heads["memories"][:, -1]}
 

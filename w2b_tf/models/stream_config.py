@@ -5,6 +5,7 @@ from typing import ClassVar
 from pydantic import PositiveFloat, PositiveInt
 
 from data_pipeline.records import XYZ
+from data_pipeline.tracking.scene import SceneSteps
 from w2b_tf.models.config import BaseInput, BodyConfig, DataFacts, Periods, settings
 
 
@@ -20,6 +21,13 @@ class StreamInput(BaseInput):
     max_points: PositiveInt = 64  # A frame.
     centre_s: PositiveFloat = 0.4  # How long a frame counts towards the person's centre.
     position: bool = True  # Whether the model is told where in the room that centre is.
+    relative: bool = False  # Also gives each point's place and Doppler less its frame's mean.
+    drop_fixtures: bool = False
+    find_mounting: bool = False  # Where none is given.
+
+    @property
+    def scene(self) -> SceneSteps:
+        return SceneSteps(self.drop_fixtures, self.find_mounting)
 
 
 @settings

@@ -7,6 +7,7 @@ from typing import Any
 from data_pipeline.errors import InputError
 from data_pipeline.files import whole, write_json
 from data_pipeline.profile import Profile
+from data_pipeline.simulate.sensors import COVERAGE
 from w2b_tf.inference.card import CARD, FORMAT_VERSION, LITERT, Card, Grouping, Streaming
 from w2b_tf.models.config import DataFacts
 from w2b_tf.models.weights import weights_fingerprint
@@ -83,8 +84,10 @@ def make_card(
         training=training,
     )
     if isinstance(recipe, StreamRecipe):
-        stream = Streaming(config.max_points, recipe.spec(facts).state_widths, facts.label_offset_m)
-        return replace(card, stream=stream)
+        widths = recipe.spec(facts).state_widths
+        stream = Streaming(config.max_points, widths, facts.label_offset_m, *recipe.input.scene)
+        is_general = recipe.simulated_radars == "many" and not recipe.input.position
+        return replace(card, stream=stream, coverage=COVERAGE if is_general else None)
     grouping = Grouping(
         max_points=config.max_points,
         patches=recipe.input.patches,

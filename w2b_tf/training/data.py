@@ -1,6 +1,7 @@
 """The data of a run, as the examples that its stages ask for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,15 @@ from data_pipeline.cropped_windows import AuthorsWindows, TrackedWindows
 from data_pipeline.errors import InputError
 from data_pipeline.examples import Source, StoredPoses, StoredWindows, in_chunks
 from data_pipeline.records import Subset
-from data_pipeline.sequences import Mixture, Sequences
+from data_pipeline.sequences import Followed, Mixture, Sequences, follow
 from data_pipeline.skeletons import joint_map
 from data_pipeline.store import Store
 from w2b_tf.models.config import BaseInput, InputConfig
 from w2b_tf.models.stream_config import StreamInput
 from w2b_tf.training.recipes import Runtime
+from w2b_tf.training.stream_recipe import SequenceTraining
 
+SPARE_POINTS = 2  # A dense frame keeps this many times what the model takes, to choose among.
 _WINDOWS = {"scene": StoredWindows, "tracked": TrackedWindows, "authors": AuthorsWindows}
 
 
@@ -33,12 +36,15 @@ class TrainingData:
         poses: Sequence[Store] = (),
         unlabelled: Sequence[Store] = (),
         simulation: Sequence[Store] = (),
+        labelled: Sequence[Store] = (),
+        upright: Sequence[Store] = (),
     ) -> None:
         self.store, self.split = store, split
-        self.extra_poses, self.unlabelled, self.simulation = (
+        self.extra_poses, self.unlabelled, self.simulation, self.labelled, self.upright = (
             [self._training_part(extra) for extra in stores]
-            for stores in ((*poses, *simulation), unlabelled, simulation)
+            for stores in ((*poses, *simulation), unlabelled, simulation, labelled, upright)
         )
+        self._followed: dict[tuple, Followed] = {}
         skeleton = store.manifest.skeleton
         if skeleton is None:
             raise InputError(f"{store.folder}: has no poses. Pass it as --unlabelled, not --data.")
@@ -53,7 +59,10 @@ class TrainingData:
                     f"{extra.folder}: --simulation needs the output of "
                     f"`w2b simulate --skeleton {skeleton.name}`."
                 )
-        for extra in (store, *unlabelled):
+        for extra in labelled:
+            if extra.manifest.skeleton != skeleton:
+                raise InputError(f"{extra.folder}: --labelled needs {skeleton.name} poses.")
+        for extra in (store, *unlabelled, *labelled, *upright):
             if extra.manifest.kind != "points":
                 raise InputError(f"{extra.folder}: has poses but no points. Pass it as --poses.")
 
@@ -75,23 +84,55 @@ class TrainingData:
         self._require(len(windows), subset)
         return windows
 
-    def sequences(self, config: StreamInput, source: Source, end_to_end: bool = False) -> Sequences:
-        joints = len(self.skeleton.joints)
-        return Sequences(source, config.window, self.channels(config), joints, end_to_end)
+    def sequences(
+        self, config: StreamInput, source: Source, end_to_end: bool = False, informative: bool = False
+    ) -> Sequences:
+        manifest = source.store.manifest
+        return Sequences(
+            self._follow(config, source),
+            config.frames,
+            end_to_end,
+            informative,
+            simulated=manifest.simulated,
+            placed=not manifest.root_aligned,
+            upright=source in self.upright,
+        )
 
-    def training_sequences(self, config: StreamInput, source: Source, simulated: float) -> Mixture:
-        """With any simulation as that share of them."""
-        own = self.sequences(config, source)
-        extra = [self.sequences(config, s) for s in self.simulation if simulated]
-        if not extra or simulated == 1:
-            return Mixture([(part, len(part)) for part in extra or [own]])
-        each = round(len(own) * simulated / (1 - simulated) / len(extra))
-        return Mixture([(own, len(own)), *((part, each) for part in extra)])
+    def _follow(self, config: StreamInput, source: Source) -> Followed:
+        """Once for all stages: the tracker takes longer than some of them."""
+        key = source.store, tuple(source.pieces), replace(config, frames=1)
+        if key not in self._followed:
+            # Another radar may lack what the model learns to do without.
+            optional = config.channels[3:] if source in (*self.labelled, *self.upright) else ()
+            select = source.selection(self.channels(config), optional)
+            sizes = len(self.skeleton.joints), SPARE_POINTS * config.max_points
+            self._followed[key] = follow(source, select, config.window, config.scene, *sizes)
+        return self._followed[key]
+
+    def training_sequences(
+        self, config: StreamInput, source: Source, schedule: SequenceTraining
+    ) -> Mixture:
+        """Each kind of extra data has its share of them, if there is any, and `source` the rest."""
+        config = replace(config, frames=schedule.frames or config.frames)
+        shares = [
+            (extra, share / len(sources))
+            for sources, share in (
+                (self.simulation, schedule.simulated_share),
+                (self.labelled, schedule.labelled_share),
+                (self.upright, schedule.upright_share),
+            )
+            for extra in sources
+        ]
+        shares.insert(0, (source, 1 - sum(share for _, share in shares)))
+        mixture = Mixture(
+            [(self.sequences(config, s, informative=True), n) for s, n in shares if n > 1e-6]
+        )
+        self._require(len(mixture), "train")
+        return mixture
 
     def unlabelled_sequences(self, config: StreamInput, subset: Subset) -> Mixture:
         sources = [self.source(subset), *(self.unlabelled if subset == "train" else [])]
-        window, channels = config.window, self.channels(config)
-        parts = [Sequences(s, window, channels, 0, end_to_end=subset != "train") for s in sources]
+        parts = [self.sequences(config, s, end_to_end=subset != "train") for s in sources]
         self._require(len(parts[0]), subset)
         return Mixture([(part, len(part)) for part in parts])
 

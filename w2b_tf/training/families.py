@@ -65,5 +65,7 @@ def make_model(
 def make_stage(name: str, model: keras.Model, data: TrainingData, recipe: AnyRecipe) -> Stage:
     stage, schedule = STAGES[type(model)][name], getattr(recipe, name)
     if isinstance(recipe, StreamRecipe) and isinstance(schedule, SequenceTraining):
+        if stage is StreamTranslatorStage and schedule.localize:
+            stage = StreamLocalizationStage
         return stage(model, data, schedule, recipe.variation)
     return stage(model, data, schedule)

@@ -12,7 +12,7 @@ from w2b_tf.models.config import (
     RadarConfig,
     TranslatorConfig,
 )
-from w2b_tf.models.stream_config import StreamInput
+from w2b_tf.models.stream_config import FrameConfig, MemoryConfig, StreamArchitecture, StreamBodyConfig, StreamInput
 from w2b_tf.tasks import HEATMAP, POINTS, Task
 from w2b_tf.training.baseline_presets import paper_baselines, small_baselines
 from w2b_tf.training.baseline_recipe import BaselineRecipe
@@ -103,7 +103,7 @@ DEMO = SMALL.changed(
 )
 
 _BRIEF: dict = {"rate": 4e-3, "final_rate": 1e-5, "warmup": 0.1, "validations": 2}
-_SEQUENCES: dict = {**_BRIEF, "batch": 16, "weight_decay": 0.05, "optimizer": "muon"}
+_SEQUENCES: dict = {**_BRIEF, "batch": 16, "weight_decay": 0.05, "optimizer": "muon", "muon_iterations": 3}
 
 # For the room and the radar that it is trained with.
 STREAM = StreamRecipe(
@@ -118,30 +118,64 @@ STREAM = StreamRecipe(
     calibration=SequenceTraining(steps=1000, simulated_share=0.3, **_SEQUENCES),
 )
 
-# The shipped model's: for any place in any room, and for other single-chip radars.
-ANYWHERE = replace(
-    STREAM,
-    input=StreamInput(position=False),
+# The shipped model's: for any place in any room, and for any single-chip radar. It learns from
+# simulation alone for most of its time, and then from real data too.
+_GENERAL: dict = {
+    **_SEQUENCES,
+    "batch": 32,
+    "frames": 40,
+    "validations": 1,
+    "weight_decay": 0.03,
+    "settling_s": 1.0,
+    "bone_weight": 1.0,
+    "stride_weight": 0.3,
+    "spread_weight": 0.3,
+    "embedding_weight": 0.02,
+    "residual_weight": 0.02,
+}
+_MIXED: dict = {
+    **_GENERAL,
+    "rate": 1.5e-3,
+    "warmup": 0.03,
+    "simulated_share": 0.6,
+    "labelled_share": 0.22,
+    "upright_share": 0.04,
+}
+ANYWHERE = StreamRecipe(
+    family="stream",
+    input=StreamInput(
+        position=False,
+        relative=True,
+        drop_fixtures=True,
+        find_mounting=True,
+        centre_s=0.3,
+        max_gap_periods=6000,  # Loggers leave out the empty frames of someone who keeps still.
+    ),
+    model=StreamArchitecture(
+        radar=FrameConfig(point_widths=(48, 96)),
+        body=StreamBodyConfig(width=8, hidden=64, dropout=0, lengths_s=30),
+        translator=MemoryConfig(width=256),
+    ),
     variation=Variation(
         mirror=True,
-        scale=0.15,
-        stretch=0.05,
+        scale=0.08,
+        stretch=0.04,
         turn=0.2,
-        height_m=0.1,
-        simulated_height_m=0.3,
-        point_dropout=0.95,
-        noise_m=0.04,
-        channel_dropout=0.08,
-        speed=0.2,
+        height_m=0.08,
+        point_dropout=0.5,
+        noise_m=0.03,
+        channel_dropout=0.05,
+        speed=0.1,
     ),
-).changed(
-    "model.body.lengths_s=30",
-    "translator.steps=1200",
-    "translator.bone_weight=1",
-    "localization.bone_weight=1",
-    "localization.steps=5500",
-    "localization.simulated_share=0.45",
-    "calibration.simulated_share=0.45",
+    simulated_minutes=600,
+    simulated_radars="many",
+    radar_tokenizer=STREAM.radar_tokenizer,
+    body_tokenizer=replace(STREAM.body_tokenizer, steps=3000),
+    translator=SequenceTraining(
+        steps=2000, localize=True, simulated_share=1, **_GENERAL | {"rate": 3e-3, "warmup": 0.02}
+    ),
+    localization=SequenceTraining(steps=1000, **_MIXED),
+    calibration=SequenceTraining(steps=600, **_MIXED),
 )
 
 # For `w2b train --from`: a few minutes of one person, in one room.

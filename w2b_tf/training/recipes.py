@@ -16,7 +16,8 @@ from data_pipeline.errors import InputError
 from data_pipeline.files import first_fault
 from w2b_tf.models.config import Architecture, DataFacts, Fraction, InputConfig, ModelSpec, settings
 
-EXTRA_DATA = ("poses", "unlabelled", "simulation")  # Each is a flag, and a field of a run's plan.
+# Each is a flag, and a field of a run's plan.
+EXTRA_DATA = ("poses", "unlabelled", "simulation", "labelled", "upright")
 
 
 @settings
@@ -24,6 +25,7 @@ class Schedule:
     """A linear warm-up and then a cosine from `rate` to `final_rate`."""
 
     optimizer: Literal["adamw", "muon"] = "adamw"
+    muon_iterations: PositiveInt = 5  # Of Newton and Schulz's, which cost as much as a small batch.
     epochs: PositiveInt | None = None
     steps: PositiveInt | None = None
     batch: PositiveInt = 192
@@ -135,7 +137,7 @@ class BaseRecipe:
 
     @property
     def extra_data(self) -> tuple[str, ...]:
-        """Which of `poses`, `unlabelled` and `simulation` its stages can use."""
+        """Which of EXTRA_DATA its stages can use."""
         reads = {field for plan in self.stages().values() for field in plan.reads}
         return tuple(kind for kind in EXTRA_DATA if kind in reads)
 

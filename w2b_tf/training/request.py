@@ -32,6 +32,8 @@ class Request:
     seed: int
     stages: tuple[str, ...]
     start: Start | None = None  # What to fine-tune.
+    labelled: tuple[Path, ...] = ()
+    upright: tuple[Path, ...] = ()
 
 
 def make_request(
@@ -46,6 +48,8 @@ def make_request(
     unlabelled: Sequence[Path] = (),
     simulation: Sequence[Path] = (),
     start_from: Path | None = None,
+    labelled: Sequence[Path] = (),
+    upright: Sequence[Path] = (),
 ) -> Request:
     """What is left out comes from `run`, if that exists, and else has its default."""
     if seed is not None and not 0 <= seed < 2**31:
@@ -53,6 +57,7 @@ def make_request(
 
     start = Start.find(start_from) if start_from else None
     given = {"poses": poses, "unlabelled": unlabelled, "simulation": simulation}
+    given |= {"labelled": labelled, "upright": upright}
     kept: dict[str, list[Path]] = {}
     if run is not None and (run / RECORD).exists():
         earlier = Run(run)
@@ -90,10 +95,11 @@ def make_request(
     stages = chosen.stages()
     if ("tuning" in stages) != bool(start):
         raise InputError("--set tuning: give --from MODEL to fine-tune, and leave it out not to.")
-    poses, unlabelled, simulation = _extra_data(name, chosen, given, kept)
+    poses, unlabelled, simulation, labelled, upright = _extra_data(name, chosen, given, kept)
     minutes = 0.0
     if not simulation and isinstance(chosen, StreamRecipe) and chosen.simulated_minutes:
-        simulation = [run / f"{SCENES}{chosen.simulated_minutes:g}"]
+        radars = "" if chosen.simulated_radars == "mars" else f"-{chosen.simulated_radars}"
+        simulation = [run / f"{SCENES}{chosen.simulated_minutes:g}{radars}"]
         minutes = 0 if simulation[0].exists() else chosen.simulated_minutes
     if stage is not None and stage not in stages:
         raise InputError(f"Unknown --stage {stage!r}. Choose from {', '.join(stages)}.")
@@ -112,6 +118,8 @@ def make_request(
         seed=seed,
         stages=(*stages[stage].parents, stage) if stage else tuple(stages),
         start=start,
+        labelled=tuple(labelled),
+        upright=tuple(upright),
     )
 
 

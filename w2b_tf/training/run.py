@@ -59,6 +59,8 @@ class Plan:
     simulation: tuple[DataLink, ...] = ()
     profile: Profile | None = None
     start: str | None = None  # The fingerprint of the weights in START.
+    labelled: tuple[DataLink, ...] = ()
+    upright: tuple[DataLink, ...] = ()
 
     @property
     def spec(self) -> ModelSpec | StreamSpec | BaselineSpec | HeatmapSpec:

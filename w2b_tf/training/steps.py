@@ -24,6 +24,7 @@ def _optimizer(module: keras.Layer, schedule: Schedule) -> keras.Optimizer:
         weight_decay=decay,
         adam_weight_decay=decay,
         epsilon=1e-8,
+        ns_steps=schedule.muon_iterations,
         exclude_layers=narrow,
         exclude_embeddings=False,
         name=name,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from w2b_tf.models.config import DataFacts, Fraction, settings
 from w2b_tf.models.stream_config import StreamArchitecture, StreamInput, StreamSpec
@@ -34,12 +34,28 @@ class SequenceTraining(Schedule):
     """`batch` counts sequences."""
 
     tune_radar: bool = True
-    simulated_share: Share = 0.0  # Of sequences.
+    localize: bool = False  # Has the translator's stage train the root and the radius too.
+    frames: PositiveInt | None = None  # Of a sequence, in place of `input.frames`.
+    settling_s: NonNegativeFloat = 0.0  # A sequence's loss rises to its full weight over this time.
+    simulated_share: Share = 0.0  # Of sequences, as are the next two.
+    labelled_share: Share = 0.0
+    upright_share: Share = 0.0
     embedding_weight: NonNegativeFloat = 0.1
     residual_weight: NonNegativeFloat = 0.1
     smoothness_weight: NonNegativeFloat = 1.0  # On the change from frame to frame.
     bone_weight: NonNegativeFloat = 0.0  # On each frame's own guess at the bones' lengths.
     pose_weight: NonNegativeFloat = 0.3
+    stride_weight: NonNegativeFloat = 0.0  # On the way from each left leg joint to the right one,
+    spread_weight: NonNegativeFloat = 0.0  # and on its length alone.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.simulated_share + self.labelled_share + self.upright_share > 1 + 1e-6:
+            raise ValueError("the simulated, labelled and upright shares add up to more than 1")
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("labelled",) * bool(self.labelled_share) + ("upright",) * bool(self.upright_share)
 
 
 @settings
@@ -50,6 +66,7 @@ class StreamRecipe(BaseRecipe):
     variation: Variation = Variation()
     # Made in the run's folder, unless there is --simulation data.
     simulated_minutes: Annotated[float, Field(ge=0, le=6000)] = 60
+    simulated_radars: Literal["mars", "many"] = "mars"
     radar_tokenizer: Schedule
     body_tokenizer: BodyTraining
     translator: SequenceTraining
@@ -62,14 +79,16 @@ class StreamRecipe(BaseRecipe):
             reads = ("start", "facts", "simulation")
             return {"tuning": StagePlan((), (self.input, self.variation), reads)}
         model, tokenizers = self.model, ("radar_tokenizer", "body_tokenizer")
-        paired = (model.translator, self.variation), ("simulation",)
+        sizes = model.translator, self.variation
+        # The twin must not have met its held-out person, as a translator that saw no real one has not.
+        twin = (*tokenizers, "translator") if self.translator.simulated_share == 1 else tokenizers
         body_reads = ("facts", *self.body_tokenizer.reads, "simulation")
         return {
             "radar_tokenizer": StagePlan((), (self.input, model.radar), ("facts", "unlabelled")),
             "body_tokenizer": StagePlan((), (model.body,), body_reads),
-            "translator": StagePlan(tokenizers, *paired),
-            "localization": StagePlan((*tokenizers, "translator"), ()),
-            "calibration": StagePlan(tokenizers, *paired),
+            "translator": StagePlan(tokenizers, sizes, ("simulation", *self.translator.reads)),
+            "localization": StagePlan((*tokenizers, "translator"), (), self.localization.reads),
+            "calibration": StagePlan(twin, sizes, ("simulation", *self.calibration.reads)),
         }
 
     def spec(self, facts: DataFacts) -> StreamSpec:

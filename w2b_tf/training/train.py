@@ -5,6 +5,7 @@ import sys
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -29,6 +30,7 @@ from w2b_tf.training.presets import task_of
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import DataLink, Plan, Run
 from w2b_tf.training.stage import Stage
+from w2b_tf.training.stream_recipe import StreamRecipe
 from w2b_tf.training.team import Team
 
 
@@ -90,7 +92,9 @@ def _simulate(request: Request) -> None:
     skeleton = Manifest.read(request.data).skeleton
     if request.scene_minutes and skeleton:
         logging.info("Simulating %g minutes of other people to train on.", request.scene_minutes)
-        scenes = simulate_scenes([], request.scene_minutes, Radar(), skeleton, seed=0)
+        assert isinstance(request.recipe, StreamRecipe)
+        radar = Radar() if request.recipe.simulated_radars == "mars" else None
+        scenes = simulate_scenes([], request.scene_minutes, radar, skeleton, seed=0)
         write_store(scenes, request.simulation[0], "simulated")
 
 
@@ -101,19 +105,21 @@ def _record_plan(request: Request, data: TrainingData) -> None:
         data.require_labels("validation")
         facts = moved_facts(request.start.origin.facts, facts)
         start = keep_start(request.start, request.run)
+    links: dict[str, Any] = {
+        kind: tuple(DataLink.to(folder, request.run) for folder in getattr(request, kind))
+        for kind in runs.EXTRA_DATA
+    }
     plan = Plan(
         data=DataLink.to(request.data, request.run),
         simulated=data.store.manifest.simulated,
         split=request.split,
-        poses=tuple(DataLink.to(folder, request.run) for folder in request.poses),
-        unlabelled=tuple(DataLink.to(folder, request.run) for folder in request.unlabelled),
         recipe_name=request.recipe_name,
         recipe=request.recipe,
         seed=request.seed,
         facts=facts,
-        simulation=tuple(DataLink.to(folder, request.run) for folder in request.simulation),
         profile=profile,
         start=start,
+        **links,
     )
     if (request.run / runs.RECORD).exists():
         before, now = Run(request.run).plan.settings(), plan.settings()

@@ -7,7 +7,7 @@ import numpy as np
 from data_pipeline.heatmaps.records import FRAME_RATE
 from data_pipeline.simulate.body import JOINT, RATE, Person, rotation, turned
 from data_pipeline.simulate.heatmaps.rooms import Room
-from data_pipeline.simulate.motion import ACTIVITIES, perform
+from data_pipeline.simulate.motion import BASIC_ACTIVITIES, perform
 
 MOST_PEOPLE = 3
 # Of the pelvis. The maps reach from 1 m left of the camera to 4 m right of it.
@@ -31,9 +31,9 @@ class Actor(NamedTuple):
 
 def cast(room: Room, count: int, frames: int, rng: np.random.Generator) -> list[Actor]:
     """New people, who keep in view and out of each other's and the furniture's way if they can."""
-    weights = np.array([_WEIGHTS.get(activity, 1) for activity in ACTIVITIES])
+    weights = np.array([_WEIGHTS.get(activity, 1) for activity in BASIC_ACTIVITIES])
     actors: list[Actor] = []
-    for activity in rng.choice(ACTIVITIES, count, p=weights / weights.sum()).tolist():
+    for activity in rng.choice(BASIC_ACTIVITIES, count, p=weights / weights.sum()).tolist():
         lead_in = 1 + int(rng.integers(round(_LEAD_IN_S * RATE)))
         motion = perform(Person.draw(rng), activity, lead_in + _STEP * frames, rng)[lead_in - 1 :]
         facing = {"walk": 0.0, "turn": 0.4}.get(activity, 0.7)

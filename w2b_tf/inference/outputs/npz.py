@@ -26,6 +26,8 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
         "person": np.array([person.id for _, person in rows], np.int64),
         "state": np.array([person.state for _, person in rows], str),
         "joints": joints,
+        "posture": np.array([person.posture for _, person in rows], str),
+        "speed_mps": np.array([person.speed_mps for _, person in rows], np.float32),
     }
     if context.card.stream:
         radii = np.array([person.radius for _, person in rows], np.float32)

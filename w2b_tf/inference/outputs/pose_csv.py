@@ -12,13 +12,13 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
         writer = csv.writer(file, lineterminator="\n")
         joints = context.card.skeleton.joints
         coordinates = [f"{joint}_{axis}" for joint in joints for axis in "xyz"]
-        writer.writerow(
-            ["frame", "time_s", "person", "state", *coordinates, *context.extra_columns]
-        )
+        extras = [*context.extra_columns, "posture", "speed_mps"]
+        writer.writerow(["frame", "time_s", "person", "state", *coordinates, *extras])
         for frame, people in frames:
             for person in people:
                 values = [f"{value:.5f}" for value in person.joints.ravel()]
                 values += context.extras(person, unknown="")
+                values += [person.posture, f"{person.speed_mps:.3f}"]
                 writer.writerow(
                     [frame.number, f"{frame.time_s:.4f}", person.id, person.state, *values]
                 )

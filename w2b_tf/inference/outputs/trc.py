@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from w2b_tf.inference.outputs.context import Context, Frames
 # OpenSim's models face +X, with +Y up and +Z to their right. So does someone facing the radar.
 _TO_OPENSIM = np.array([[0, -1, 0], [0, 0, 1], [-1, 0, 0]])
 
+_POSTURES = ("unknown", "standing", "sitting", "lying")  # A .sto holds only numbers.
+
 _Track = list[tuple[Frame, Person]]
 
 
@@ -30,6 +33,8 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
             "with no frames. See what the radar saw with `w2b view`."
         )
     main = max(tracks, key=lambda number: len(tracks[number]))
+    # The last estimate is the best, and one floor keeps the markers from jumping.
+    context = replace(context, mounting=context.mounting or tracks[main][-1][1].mounting)
     texts = {}
     for number in sorted(tracks, key=lambda number: (number != main, number)):
         markers = path if number == main else path.with_stem(f"{path.stem}_person{number}")
@@ -86,11 +91,12 @@ def _markers(name: str, context: Context, track: _Track) -> Iterator[str]:
 
 
 def _details(context: Context, track: _Track) -> Iterator[str]:
-    columns = ["time", "frame", "person", "held", *context.extra_columns]
+    columns = ["time", "frame", "person", "held", *context.extra_columns, "posture", "speed_mps"]
     # `inDegrees` is about a model's coordinates, which these are not: nothing is to be converted.
     # In a file of version 1, OpenSim's `Storage` silently stops at the first NaN.
     yield from ("inDegrees=no", "DataType=double", "version=3", "endheader", "\t".join(columns))
     for frame, person in track:
         counts = frame.number, person.id, int(person.state == "held")
         extras = context.extras(person, unknown="NaN")
+        extras += [str(_POSTURES.index(person.posture)), f"{person.speed_mps:.3f}"]
         yield "\t".join([f"{frame.time_s:.6f}", *map(str, counts), *extras])

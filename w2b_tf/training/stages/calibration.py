@@ -30,7 +30,7 @@ class CalibrationStage(StreamLocalizationStage):
         )
         if held_out:
             return self.data.sequences(config, source, end_to_end=True)
-        return self.data.training_sequences(config, source, self.schedule.simulated_share)
+        return self.data.training_sequences(config, source, self.schedule)
 
     def _people(self) -> list[str]:
         store, pieces = self.data.source("train")

@@ -9,8 +9,9 @@ from data_pipeline.examples import Examples
 from data_pipeline.records import Subset
 from data_pipeline.variation import vary_body, vary_radar
 from data_pipeline.windows import Arrays
-from w2b_tf.models.bones import bone_vectors, length
-from w2b_tf.models.frames import cap_frames
+from w2b_tf.models.bones import bone_vectors, length, twin_vectors
+from w2b_tf.models.frame_tokenizer import LONGEST_STEP_S
+from w2b_tf.models.frames import cap_frames, pack_frames
 from w2b_tf.models.stream import Stream
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.stage import Mean, Measures, Stage
@@ -20,6 +21,22 @@ from w2b_tf.training.stream_recipe import SequenceTraining, Variation
 from w2b_tf.viz.pictures import pose_picture
 
 COVERAGE = 0.9  # The share of true joints that a radius should hold.
+TALL_M, CROUCHED_M = 1.45, 1.0  # From the lowest joint to the highest.
+
+
+def _comparable(predicted: Batch, batch: Batch) -> tf.Tensor:
+    """The joints, on the true root where the labels have lost their place."""
+    placed = batch["placed"][:, None, None]
+    root = placed * predicted["root"] + (1 - placed) * batch["joints"][:, :, 0]
+    return predicted["pose"] + root[:, :, None]
+
+
+def _upright_loss(pose: tf.Tensor, weights: tf.Tensor) -> Mean:
+    """Someone who never sits or lies may squat, but stands tall between squats."""
+    stature = tf.reduce_max(pose[..., 2], axis=-1) - tf.reduce_min(pose[..., 2], axis=-1)
+    third = tf.math.top_k(stature, -(-stature.shape[1] // 3)).values[:, -1:]
+    shortfall = tf.nn.relu(tf.where(stature >= third, TALL_M, CROUCHED_M) - stature)
+    return Mean.of(shortfall, weights)
 
 
 class StreamTranslatorStage(Stage):
@@ -36,6 +53,9 @@ class StreamTranslatorStage(Stage):
             "embedding": schedule.embedding_weight,
             "residual": schedule.residual_weight,
             "bones": schedule.bone_weight,
+            "stride": schedule.stride_weight,
+            "spread": schedule.spread_weight,
+            "upright": schedule.upright_share,  # As much a frame as a label has.
         }
         self.rates = {model.translator: schedule.rate}
         if schedule.tune_radar:
@@ -44,23 +64,35 @@ class StreamTranslatorStage(Stage):
     def examples(self, subset: Subset) -> Examples:
         source, config = self.data.source(subset), self.model.spec.input
         if subset == "train":
-            return self.data.training_sequences(config, source, self.schedule.simulated_share)
+            return self.data.training_sequences(config, source, self.schedule)
         return self.data.sequences(config, source, end_to_end=True)
 
     def prepare(self, batch: Batch, seed: tf.Tensor, training: bool) -> Batch:
-        cap_seed, vary_seed = tf.unstack(tf.random.split(seed))
+        cap_seed, drop_seed, vary_seed = tf.unstack(tf.random.split(seed, 3))
+        most = self.model.spec.input.max_points
         if training:
-            batch = self._vary(batch, vary_seed)
-        frames = cap_frames(batch, self.model.spec.input.max_points, cap_seed if training else None)
+            batch = drop_points(batch, self.variation.point_dropout, drop_seed)
+            batch = self._vary(batch | cap_frames(batch, most, cap_seed), vary_seed)
+        else:
+            batch = batch | cap_frames(batch, most)
         # Before a sequence's first point there is nothing to learn from, not even where to look.
-        begun = tf.cumsum(frames["present"][..., 0], axis=1) > 0
-        known = batch["joint_valid"] & (batch["joint_valid"][..., 0] & begun)[..., None]
-        weights = tf.cast(known, tf.float32) * batch["weight"][:, None, None]
-        return frames | {"joints": batch["joints"], "joint_weights": weights}
+        begun = tf.cumsum(batch["present"][..., 0], axis=1) > 0
+        weights = tf.cast(begun, tf.float32) * batch["weight"][:, None]
+        if training and self.schedule.settling_s:
+            # Early frames cannot tell which leg leads, and would teach it to keep them together.
+            age_s = tf.cumsum(tf.minimum(batch["elapsed_s"], LONGEST_STEP_S) * weights, axis=1)
+            weights *= tf.clip_by_value(age_s / self.schedule.settling_s, 0.2, 1.0)
+        known = batch["joint_valid"] & batch["joint_valid"][..., :1]
+        return {
+            **{name: batch[name] for name in ("points", "present", "elapsed_s", "joints")},
+            "joint_weights": tf.cast(known, tf.float32) * weights[..., None],
+            "upright_weights": tf.cast(batch["upright"], tf.float32)[:, None] * weights,
+            "placed": tf.cast(batch["placed"], tf.float32),
+        }
 
     def _vary(self, batch: Batch, seed: tf.Tensor) -> Batch:
         how, facts = self.variation, self.model.spec.data
-        choice_seed, body_seed, radar_seed, drop_seed = tf.unstack(tf.random.split(seed, 4))
+        choice_seed, body_seed, radar_seed = tf.unstack(tf.random.split(seed, 3))
         # Points and labels must share one frame while they are mirrored. Simulated ones do already.
         offset = tf.constant([facts.label_offset_m, 0, 0])
         real = tf.cast(~batch["simulated"], tf.float32)[:, None, None, None]
@@ -77,20 +109,20 @@ class StreamTranslatorStage(Stage):
             turn=how.turn,
             shift_m=extra_height_m + np.array([how.shift_m, how.shift_m, how.height_m]),
         )
-        batch = vary_radar(
+        return vary_radar(
             {**batch, "joints": batch["joints"] + offset},
             radar_seed,
             noise_m=how.noise_m,
             channel_dropout=how.channel_dropout,
             speed=how.speed,
         )
-        return drop_points(batch, how.point_dropout, drop_seed)
 
     def measure(self, batch: Batch, training: bool) -> Measures:
-        return self._compare(self.predict(batch), batch, training)
+        return self._compare(self.model(pack_frames(batch), training=training), batch, training)
 
     def predict(self, batch: Batch) -> Batch:
-        return self.model({name: batch[name] for name in ("points", "present", "elapsed_s")})
+        predicted = self.model(pack_frames(batch))
+        return predicted | {"joints": _comparable(predicted, batch)}
 
     def _compare(self, predicted: Batch, batch: Batch, training: bool) -> Measures:
         body, joints, weights = self.model.body_tokenizer, batch["joints"], batch["joint_weights"]
@@ -104,12 +136,25 @@ class StreamTranslatorStage(Stage):
         if self.schedule.bone_weight and "frame_lengths" in predicted:
             true = length(bone_vectors(self.data.skeleton, joints))
             losses["bones"] = Mean.of(tf.abs(predicted["frame_lengths"] - true), whole)
+        if self.schedule.stride_weight or self.schedule.spread_weight:
+            losses |= self._leg_losses(predicted["pose"], joints, whole)
+        if self.schedule.upright_share:
+            losses["upright"] = _upright_loss(predicted["pose"], batch["upright_weights"])
 
         sums = {}
         if not training:
             ids = body.by_part(tf.reshape(predicted["ids"], [-1, predicted["ids"].shape[-1]]))
             sums = code_choices(ids, body.config.codes, tf.reshape(weights[..., 0], [-1]))
         return Measures(losses, {"root_aligned_mm": Mean.of(1000 * errors, weights)}, sums)
+
+    def _leg_losses(self, pose: tf.Tensor, joints: tf.Tensor, weights: tf.Tensor) -> dict[str, Mean]:
+        """When in doubt which leg leads, the joints' own loss is least with the feet together."""
+        skeleton = self.data.skeleton
+        found, true = (twin_vectors(skeleton, p, skeleton.parts[0]) for p in (pose, joints))
+        return {
+            "stride": Mean.of(length(found - true), weights),
+            "spread": Mean.of(tf.abs(length(found) - length(true)), weights),
+        }
 
     def summarise(self, sums: Arrays) -> dict[str, float]:
         return codebook_use(sums)
@@ -140,7 +185,7 @@ class StreamLocalizationStage(StreamTranslatorStage):
 
     def _compare(self, predicted: Batch, batch: Batch, training: bool) -> Measures:
         measures, weights = super()._compare(predicted, batch, training), batch["joint_weights"]
-        gaps = predicted["joints"] - batch["joints"]
+        gaps = _comparable(predicted, batch) - batch["joints"]
         errors = length(gaps)
         # The pinball loss is least where the radius is the errors' COVERAGE quantile.
         excess = tf.stop_gradient(errors) - predicted["own_radius"]

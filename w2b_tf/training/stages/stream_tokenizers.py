@@ -8,7 +8,7 @@ from data_pipeline.examples import Examples
 from data_pipeline.records import Subset
 from w2b_tf.models.bones import with_lengths
 from w2b_tf.models.frame_tokenizer import centre_frames
-from w2b_tf.models.frames import cap_frames
+from w2b_tf.models.frames import cap_frames, pack_frames
 from w2b_tf.models.stream import Stream
 from w2b_tf.ops.api import chamfer_distance
 from w2b_tf.training.data import TrainingData
@@ -57,7 +57,7 @@ class FrameStage(Stage):
 
     def _guess(self, batch: Batch) -> tf.Tensor:
         model = self.model
-        centred = centre_frames(model.spec, batch, model.state_of(batch)["state_centre"])
+        centred = centre_frames(model.spec, pack_frames(batch), model.state_of(batch)["state_centre"])
         return model.radar_decoder(model.radar_tokenizer(centred)) + centred["centres"][:, :, None]
 
     def picture(self, batch: Batch) -> np.ndarray:

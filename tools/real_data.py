@@ -1,0 +1,28 @@
+"""The real data behind the shipped model, and what of it is held out."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from data_pipeline.errors import InputError
+from data_pipeline.records import Poses, Recording, Subset
+
+MARS_OFFSET_M = 0.16  # MARS's skeletons lie this far to +x of its points.
+RADHAR_ACTIVITIES = ("walk", "jack", "jump", "boxing", "squats")
+
+
+def on_the_points(recording: Recording) -> Recording:
+    """One of MARS's, with its labels moved."""
+    assert recording.poses
+    joints = recording.poses.joints - np.array([MARS_OFFSET_M, 0, 0], np.float32)
+    return replace(recording, poses=Poses(joints, recording.poses.valid, recording.poses.skeleton))
+
+
+def radhar_files(source: Path, activity: str, subset: Subset) -> list[Path]:
+    """Of every five files of RadHAR's Train folder, one validates and one tests."""
+    files = sorted((source / "Data" / "Train" / activity).glob("*.txt"))
+    if not files:
+        raise InputError(f"{source}: has no Data/Train/{activity}. Give a clone of RadHAR.")
+    held_out = {1: "validation", 3: "test"}
+    return [path for i, path in enumerate(files) if held_out.get(i % 5, "train") == subset]

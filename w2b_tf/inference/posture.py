@@ -1,0 +1,85 @@
+"""A person's posture and speed, from their joints over time."""
+
+import math
+from collections import deque
+from typing import Literal
+
+import numpy as np
+
+from data_pipeline.skeletons import Skeleton
+
+Posture = Literal["standing", "sitting", "lying", "unknown"]
+
+SMOOTH_S = 0.5
+SPEED_S = 0.7  # About one step, which averages the pelvis's sway away.
+# The hips' height above the ankles, as a share of the leg. Between the two, it cannot tell.
+SEATED, STANDING = 0.70, 0.76
+RECLINED = 0.55  # The trunk's rise, as a share of its length, below which it is lying.
+# How long a new posture must last. The bottom of a squat is shaped like sitting.
+LASTING_S: dict[Posture, float] = {"standing": 0.7, "sitting": 2.0, "lying": 1.5, "unknown": 3.0}
+FEWEST_POINTS = 10  # In all, before any posture is given.
+# With a floor that is only guessed, height says nothing, and shape takes so many points a second.
+SHAPE_POINTS, SHAPE_S = 20, 10.0
+
+_CHAIN = ("shoulder", "hip", "knee", "ankle")
+
+
+class Watcher:
+    """Follows one person. Their joints are level, with z up."""
+
+    def __init__(self, skeleton: Skeleton) -> None:
+        names = [f"{side}_{joint}" for joint in _CHAIN for side in ("left", "right")]
+        has_all = set(names) <= set(skeleton.joints)
+        self._chain = [skeleton.joints.index(name) for name in names] if has_all else None
+        self._path: deque[tuple[float, complex]] = deque()
+        self._shape: complex | None = None  # The legs' rise, and the trunk's.
+        self._posture: Posture = "unknown"
+        self._pending: tuple[Posture, float] = "unknown", 0.0  # Since when.
+        self._points = 0
+        self._recent_points = self._recent_s = 0.0
+
+    def step(
+        self, joints: np.ndarray, time_s: float, points: int, held: bool, knows_floor: bool
+    ) -> tuple[Posture, float]:
+        """The posture, and the speed over the floor in m/s."""
+        elapsed_s = time_s - self._path[-1][0] if self._path else 0.0
+        fading = math.exp(-elapsed_s / SHAPE_S)
+        self._points += points
+        self._recent_points = self._recent_points * fading + points
+        self._recent_s = self._recent_s * fading + elapsed_s
+        posture = self._settle(self._classify(joints, elapsed_s), time_s)
+        shows_shape = self._recent_points >= SHAPE_POINTS * self._recent_s
+        if self._points < FEWEST_POINTS or not (knows_floor or shows_shape):
+            posture = "unknown"
+        speed = self._speed(complex(joints[0, 0], joints[0, 1]), time_s)
+        return posture, 0.0 if held else speed
+
+    def _classify(self, joints: np.ndarray, elapsed_s: float) -> Posture:
+        if self._chain is None:
+            return "unknown"
+        bones = -np.diff(joints[self._chain].reshape(len(_CHAIN), 2, 3), axis=0)
+        (trunk, *leg), (trunk_m, *leg_m) = (
+            values.sum(axis=1).tolist() for values in (bones[..., 2], np.linalg.norm(bones, axis=2))
+        )
+        shape = complex(sum(leg) / (sum(leg_m) + 1e-9), trunk / (trunk_m + 1e-9))
+        kept = math.exp(-elapsed_s / SMOOTH_S)
+        self._shape = shape if self._shape is None else shape + kept * (self._shape - shape)
+        if self._shape.real > SEATED:
+            return "standing" if self._shape.real > STANDING else "unknown"
+        return "lying" if self._shape.imag < RECLINED and self._shape.real < 0.45 else "sitting"
+
+    def _settle(self, posture: Posture, time_s: float) -> Posture:
+        if posture != self._pending[0]:
+            self._pending = posture, time_s
+        at_once = posture == "standing" and self._posture == "unknown"
+        if at_once or time_s - self._pending[1] >= LASTING_S[posture]:
+            self._posture = posture
+        return self._posture
+
+    def _speed(self, place: complex, time_s: float) -> float:
+        self._path.append((time_s, place))
+        while len(self._path) > 2 and time_s - self._path[1][0] >= SPEED_S - 1e-6:
+            self._path.popleft()
+        then_s, there = self._path[0]
+        # Over a frame or two, the pose settling would pass for speed.
+        return abs(place - there) / max(time_s - then_s, SPEED_S / 2)
