@@ -10,7 +10,7 @@ from data_pipeline.examples import Source
 from data_pipeline.mounting import Mounting, levelled
 from data_pipeline.records import Piece
 from data_pipeline.store import Store
-from data_pipeline.tracking.scene import Scene, SceneSteps
+from data_pipeline.tracking.scene import HINTS, Scene, SceneSteps
 from data_pipeline.tracking.tracker import REACH_M
 from data_pipeline.windows import Arrays, Window
 
@@ -25,6 +25,7 @@ class Followed(NamedTuple):
     joints: np.ndarray
     valid: np.ndarray
     mountings: np.ndarray  # Objects: what each frame was levelled by.
+    hints: np.ndarray
     opens: np.ndarray  # Whether a frame is the first of a piece, or follows a gap.
     strayed: np.ndarray  # Whether the tracker was following something else than the label.
 
@@ -55,27 +56,29 @@ def _follow_piece(
     joints = np.zeros((len(positions), joint_count, 3), np.float32)
     valid = np.zeros(joints.shape[:2], bool)
     clouds, centres = [], np.zeros((len(positions), 2))
-    mountings = np.full(len(positions), None)
+    mountings, hints = np.full(len(positions), None), np.zeros((len(positions), HINTS), np.float32)
     for i, position in enumerate(positions.tolist()):
         frame = store.frame(position)
         scene.step(frame.points, float(time_s[i]))
         lead, mountings[i] = scene.lead(), scene.mounting
         count = len(lead.points)
         clouds.append(lead.points[np.arange(most) * count // most] if count > most else lead.points)
-        centres[i] = lead.centre
+        centres[i], hints[i] = lead.centre, scene.hints
         if len(frame.joints) and frame.joints.shape[1] == joint_count:
             joints[i], valid[i] = levelled(frame.joints[0], mountings[i]), frame.valid[0]
     points = select(np.concatenate([np.zeros((0, len(channels)), np.float32), *clouds]))
     lengths = np.array([len(cloud) for cloud in clouds], np.int32)
     opens = ~window.follows(np.diff(time_s, prepend=np.inf), entry.frame_rate)
     strayed = valid[:, 0] & (np.linalg.norm(centres - joints[:, 0, :2], axis=1) > REACH_M)
-    return Followed(positions, points, lengths, time_s, joints, valid, mountings, opens, strayed)
+    return Followed(
+        positions, points, lengths, time_s, joints, valid, mountings, hints, opens, strayed
+    )
 
 
 class Sequences:
     """A sequence ends at every frame, or with `end_to_end` each frame is in just one, in order.
 
-    Each has `points`, `lengths`, `elapsed_s`, `joints` and `joint_valid`; `fresh`, true where it
+    Each has `points`, `lengths`, `elapsed_s`, `hints`, `joints` and `joint_valid`; `fresh`, true where it
     does not follow on from an earlier frame; and the `flags`. A short one starts with empty frames.
 
     With `informative`, frames that teach nothing are left out: empty ones, which leave a model as
@@ -129,6 +132,7 @@ class Sequences:
             "elapsed_s": (self._elapsed_s[frames] * filled).astype(np.float32),
             "joints": followed.joints[frames],
             "joint_valid": followed.valid[frames] & filled[..., None],
+            "hints": followed.hints[frames],
             "fresh": fresh.astype(bool),
             **{name: np.full(len(first), value) for name, value in self._flags.items()},
         }

@@ -43,14 +43,18 @@ def vary_body(
     offset = anchor * flip[:, None] - anchor @ matrix + (shift * shift_m)[:, None]
 
     def moved(xyz: tf.Tensor) -> tf.Tensor:
-        rows = tf.reshape(xyz, [tf.shape(xyz)[0], -1, 3]) @ matrix + offset
+        """Any channels after x, y, z pass through the product, which is quicker than slicing."""
+        others = xyz.shape[-1] - 3
+        passing = np.diag([0] * 3 + [1] * others).astype(np.float32)
+        whole = tf.pad(matrix, [[0, 0], [0, others], [0, others]]) + passing
+        rows = tf.reshape(xyz, [tf.shape(xyz)[0], -1, 3 + others]) @ whole
+        rows += tf.pad(offset, [[0, 0], [0, 0], [0, others]])
         return tf.ensure_shape(tf.reshape(rows, tf.shape(xyz)), xyz.shape)
 
     twins = tf.where(mirrored, skeleton.mirror, np.arange(len(skeleton.joints), dtype=np.int32))
-    points = batch["points"]
     return {
         **batch,
-        "points": tf.concat([moved(points[..., :3]), points[..., 3:]], axis=-1),
+        "points": moved(batch["points"]),
         "joints": tf.gather(moved(joints), twins, axis=2, batch_dims=1),
         "joint_valid": tf.gather(valid, twins, axis=2, batch_dims=1),
     }
@@ -62,14 +66,13 @@ def vary_radar(
     """Blurs the points, zeroes whole channels after x, y, z, and plays faster or slower."""
     noise_seed, blur_seed, channel_seed, speed_seed = tf.unstack(tf.random.split(seed, 4))
     points, count = batch["points"], tf.shape(batch["points"])[0]
-    xyz, others = points[..., :3], points[..., 3:]
+    is_xyz = np.arange(points.shape[-1]) < 3
     if noise_m:
         blur = noise_m * tf.random.stateless_uniform([count, 1, 1, 1], blur_seed) ** 2
-        xyz += blur * tf.random.stateless_normal(tf.shape(xyz), noise_seed)
-    luck = tf.random.stateless_uniform([count, 1, 1, others.shape[-1]], channel_seed)
+        # The sequences share their noise, which takes longer to draw than all else here.
+        points += blur * (tf.random.stateless_normal(tf.shape(points)[1:], noise_seed) * is_xyz)
+    if channel_dropout:
+        luck = tf.random.stateless_uniform([count, 1, 1, len(is_xyz)], channel_seed)
+        points *= tf.cast((luck >= channel_dropout) | is_xyz, tf.float32)
     slower = tf.exp(speed * tf.random.stateless_uniform([count, 1], speed_seed, -1.0, 1.0))
-    return {
-        **batch,
-        "points": tf.concat([xyz, others * tf.cast(luck >= channel_dropout, tf.float32)], axis=-1),
-        "elapsed_s": batch["elapsed_s"] * slower,
-    }
+    return {**batch, "points": points, "elapsed_s": batch["elapsed_s"] * slower}

@@ -69,7 +69,15 @@ def read(path: Path, options: Options) -> Recording:
         times = by_host or clock.assumed(numbers, "The file has no frameCfg and no usable clock")
     losses = {"damaged frames": damaged}
     return assemble(
-        path, columns, lengths, numbers, times, settings, intensity=kind, losses=losses, notes=notes,
+        path,
+        columns,
+        lengths,
+        numbers,
+        times,
+        settings,
+        intensity=kind,
+        losses=losses,
+        notes=notes,
         tracks=[frame.tracks for frame in frames],
     )
 

@@ -66,14 +66,19 @@ def box(p: Posture, person: Person, rng: np.random.Generator) -> None:
 
 
 def wave(p: Posture, person: Person, rng: np.random.Generator) -> None:
-    """One arm or both, again and again between two heights, in any plane."""
+    """One arm or both: between two heights in any plane, or held up high."""
     sides = [[0], [1], [0, 1]][rng.integers(3)]
     effort, _ = _repetitions(p, person, rng, pace=rng.uniform(0.8, 2.2))
-    angle = rng.uniform(0, 0.9) * rng.integers(2) + rng.uniform(0.7, 2) * effort
-    plane = rotation("z", np.array(-rng.triangular(-0.1, 0, 1.7)))
-    p.arms[:, sides, 0] = turned(plane @ rotation("y", -angle), ARMS["down"][0])[:, None]
-    bent = angle + rng.uniform(0, 1.2) ** 2 * effort
-    p.arms[:, sides, 1] = turned(plane @ rotation("y", -bent), ARMS["down"][1])[:, None]
+    if rng.random() < 0.5:
+        angle = rng.uniform(0, 0.9) * rng.integers(2) + rng.uniform(0.7, 2) * effort
+        bent, forwards = angle + rng.uniform(0, 1.2) ** 2 * effort, rng.triangular(-0.1, 0, 1.7)
+    else:
+        angle = rng.uniform(1.1, 2) + rng.uniform(0.1, 0.6) * effort
+        bent = np.minimum(angle + rng.uniform(0, 1.1) + rng.uniform(0.3, 0.9) * effort, 3.4)
+        forwards = rng.uniform(0.1, 0.9)
+    plane = rotation("z", np.array(-forwards))
+    for bone, lift in enumerate((angle, bent)):
+        p.arms[:, sides, bone] = turned(plane @ rotation("y", -lift), ARMS["down"][bone])[:, None]
 
 
 def _hop(p: Posture, per_s: float, height_m: float, rng: np.random.Generator) -> np.ndarray:

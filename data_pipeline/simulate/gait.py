@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from data_pipeline.simulate.body import RATE, Person, rotation, turned
-from data_pipeline.simulate.exercises import swing_arm
+from data_pipeline.simulate.exercises import swing_arm, wave
 from data_pipeline.simulate.posture import ARMS, Posture, ease
 
 SWING = 0.42  # The share of a stride for which a foot is in the air.
@@ -53,7 +53,7 @@ def walk_past(p: Posture, person: Person, rng: np.random.Generator) -> None:
     """Straight on from the origin, in any direction."""
     heading = np.full(len(p.pelvis), rng.uniform(-np.pi, np.pi))
     along = np.arange(len(heading)) / RATE * rng.uniform(0.5, 1.5)
-    _follow(p, person, along[:, None] * -rotation("z", heading)[..., 1], heading, rng)
+    _follow(p, person, along[:, None] * -rotation("z", heading)[..., 1], heading, rng, 1.0)
 
 
 def walk_backwards(p: Posture, person: Person, rng: np.random.Generator) -> None:
@@ -62,6 +62,8 @@ def walk_backwards(p: Posture, person: Person, rng: np.random.Generator) -> None
     laps = np.arange(len(p.pelvis)) / RATE * speed / (2 * half_m) + rng.uniform(0, 2)
     along = gaussian_filter1d(2 * half_m * abs(laps % 2 - 1), 0.3 * RATE, mode="nearest")
     _follow(p, person, along[:, None] * (0, 1, 0), 0 * along, rng, rng.uniform(0.85, 1.15))
+    if rng.random() < 0.25:
+        wave(p, person, rng)
 
 
 def arrive(p: Posture, person: Person, rng: np.random.Generator) -> float:
@@ -94,12 +96,19 @@ def _follow(
     path: np.ndarray,
     heading: np.ndarray,
     rng: np.random.Generator,
-    cadence: float = 1.0,
+    cadence: float | None = None,
 ) -> None:
+    """With a `cadence`, as a share of the usual, the trunk moves with each step too."""
     facing = rotation("z", heading)
     speed = np.linalg.norm(np.gradient(path, axis=0), axis=1) * RATE
-    strides = np.cumsum(0.65 + 0.25 * speed / person.leg_m) * cadence / RATE + rng.uniform()
+    strides = np.cumsum(0.65 + 0.25 * speed / person.leg_m) * (cadence or 1) / RATE + rng.uniform()
     p.pelvis += path
+    if cadence:
+        # The trunk is fastest as a foot lands, and leans over the foot that bears it.
+        stride = 2 * np.pi * (strides - SWING)
+        surge = rng.uniform(0.006, 0.02) * np.sin(2 * stride) * -facing[..., 1].T
+        sway = rng.uniform(0.015, 0.04) * np.sin(stride - 0.5) * facing[..., 0].T
+        p.pelvis += (np.minimum(speed, 1) * (surge + sway)).T
     p.heading += heading
     p.lean += 0.06 * speed
     p.move_arms(ARMS[rng.choice(["on_lap", "clasped"])], rng.uniform() ** 4)

@@ -5,7 +5,15 @@ from scipy.interpolate import CubicSpline
 
 from data_pipeline.records import TI_CHANNELS, Poses, Recording
 from data_pipeline.simulate.detection import ANGLE_CELL, detect, preference
-from data_pipeline.simulate.room import clutter, draw_room, fixtures, floor_ghosts, ghosts, positions, smooth_noise
+from data_pipeline.simulate.room import (
+    clutter,
+    draw_room,
+    fixtures,
+    floor_ghosts,
+    ghosts,
+    positions,
+    smooth_noise,
+)
 from data_pipeline.simulate.settings import Radar
 from data_pipeline.simulate.surface import patches
 from data_pipeline.skeletons import Skeleton

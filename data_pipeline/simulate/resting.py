@@ -115,7 +115,9 @@ def _sit_down(p: Posture, person: Person, progress: np.ndarray, seat_m: float) -
     p.lean += 0.7 * person.vigour * np.sin(np.pi * down)  # To keep the weight over the feet.
 
 
-def _there_and_back(samples: int, move_s: float, rng: np.random.Generator, rest_s: float = 3.5) -> np.ndarray:
+def _there_and_back(
+    samples: int, move_s: float, rng: np.random.Generator, rest_s: float = 3.5
+) -> np.ndarray:
     """Goes steadily from 0 to 1 and back, again and again, and waits at both ends."""
     time_s = np.arange(samples) / RATE
     rounds = int(time_s[-1] / (2 * move_s)) + 1

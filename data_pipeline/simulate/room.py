@@ -28,13 +28,15 @@ def ghosts(
     points: np.ndarray, room: np.ndarray, radar: Radar, rng: np.random.Generator
 ) -> np.ndarray:
     """Echoes that go one way straight and the other by a side wall, the far wall or the floor."""
-    found = []
+    found, faintest = [], THRESHOLD * radar.noise
+    if radar.selectivity and len(points):  # What has thinned the body thins its ghosts.
+        faintest = max(faintest, 0.3 * np.quantile(points["intensity"], 0.1))
     for corner, axis in ((0, 0), (1, 0), (1, 1), (0, 2)):
         strength = radar.ghost_strength * rng.lognormal(0, 0.5)
         # A path opens and closes for a whole frame at a time.
         fading = rng.lognormal(0, 0.7, points["frame"].max(initial=0) + 1)
         intensity = points["intensity"] * strength * fading[points["frame"]]
-        heard = intensity > THRESHOLD * radar.noise
+        heard = intensity > faintest
         ghost = points[heard]
         mirrored = radar.mounting.to_room(positions(ghost, radar))
         mirrored[:, axis] = 2 * room[corner, axis] - mirrored[:, axis]
@@ -93,7 +95,7 @@ def fixtures(
         points["frame"], offsets = np.divmod(np.arange(len(points)), cells)
         points["range_cell"] += offsets
         for angle in ("across", "up"):
-            waver = rng.lognormal(-5.3, 0.8) * (slow + rng.normal(size=frames))
+            waver = rng.lognormal(-6, 0.7) * (slow + rng.normal(size=frames))
             points[angle] += waver.repeat(cells)
         points["intensity"] = radar.noise * rng.uniform(5, 100)
         found.append(points[seen])
@@ -103,7 +105,9 @@ def fixtures(
 def smooth_noise(count: int, span: float, rng: np.random.Generator) -> np.ndarray:
     """With a deviation of about 1, and a new value every `span` samples."""
     places = np.arange(count) / span + rng.random()
-    return 1.2 * np.interp(places, np.arange(places[-1] + 1), rng.normal(size=int(np.ceil(places[-1] + 1))))
+    return 1.2 * np.interp(
+        places, np.arange(places[-1] + 1), rng.normal(size=int(np.ceil(places[-1] + 1)))
+    )
 
 
 def _detections(xyz: np.ndarray, radar: Radar) -> np.ndarray:

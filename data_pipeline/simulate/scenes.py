@@ -24,9 +24,9 @@ SHORTEST_CLIP_S = 1.0
 CLIP_SHARE_OF_MANY = 0.12  # With many radars there is more to learn, and dancing can wait.
 MOUNTING_GIVEN = 0.4  # The share of their scenes whose recording says how the radar is mounted.
 _WEIGHTS = {  # Each of the others has 1.
-    **{"walk": 6.0, "pace": 11.0, "walk_backwards": 3.5, "walk_past": 0.0},
+    **{"walk": 5.0, "pace": 13.0, "walk_backwards": 4.5, "walk_past": 0.0},
     **{"sit": 1.5, "sit_still": 3.0, "come_and_sit": 2.0, "stand_still": 2.5, "lie_down": 1.5},
-    **{"squat": 1.5, "bob": 2.5, "wave": 4.0, "box": 1.5, "jump": 1.5, "star_jump": 1.5},
+    **{"squat": 1.5, "bob": 3.5, "wave": 6.0, "box": 1.5, "jump": 1.5, "star_jump": 1.5},
 }
 _AT_ANY_HEADING = ("walk", "turn", "sit", "lie_down", "lie_on_side", "sit_still", "come_and_sit")
 _STILL = ("stand_still", "sit_still", "lie_on_side")

@@ -10,7 +10,7 @@ FIXTURE_LEAK = 0.15  # Jitter takes up to this share of a fixture's points out o
 
 SEEN_POINTS = 2.0
 BODY_POINTS = 5.0
-FAINT_POINTS = 2.0  # A frame.
+RICH_POINTS = 1.8  # A frame.
 BODY_FRAMES = 2.2  # Three frames, once the first two have faded a little.
 BODY_S = 0.19
 SURGE = 1.5  # Independent returns give a count whose variance is below its mean,
@@ -125,18 +125,22 @@ class Evidence:
         """`noise` is the most recent points that false alarms would give it."""
         return self.recent >= SEEN_POINTS + noise
 
-    def is_body(self, noise: float, walking: bool) -> bool:
-        return (
-            self.age_s > BODY_S
-            and self._hits > BODY_FRAMES
-            and self.recent > BODY_POINTS + noise + (0 if walking else self._trickle())
-            and self._z_squared / self._points - (self._z / self._points) ** 2 > THIN_M**2
-            and (self._moving > SEEN_POINTS or (not self.has_doppler and self._stirs(walking)))
+    def is_body(self, noise: float, moving_noise: float, walking: bool) -> bool:
+        if self.age_s <= BODY_S or self._hits <= BODY_FRAMES:
+            return False
+        if self._z_squared / self._points - (self._z / self._points) ** 2 <= THIN_M**2:
+            return False
+        # With coarse Doppler and no clutter removal, most of a body on the spot passes for fixtures.
+        is_rich = self._new > RICH_POINTS * self._frames and self.age_s > RECENT_S
+        if is_rich and self._moving > 0.7 + 6 * moving_noise:
+            return True
+        return self.recent > BODY_POINTS + noise + (0 if walking else self._trickle()) and (
+            self._moving > SEEN_POINTS or (not self.has_doppler and self._stirs(walking))
         )
 
     def _trickle(self) -> float:
         """What a faint, steady source keeps in `recent`. A body must rise above that."""
-        is_faint = self._new < FAINT_POINTS * self._frames
+        is_faint = self._new < RICH_POINTS * self._frames
         return is_faint * self._points * RECENT_S / LASTING_S * min(self.age_s, 1)
 
     def _stirs(self, walking: bool) -> bool:

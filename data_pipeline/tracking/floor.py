@@ -69,7 +69,9 @@ class FloorFinder:
             self._still.add(y, z)
         tilt = self._tilt()
         weights = min(self._still.count, STILL_WORTH), self._walking.count
-        y, z = (weights[0] * self._still.value + weights[1] * self._walking.value[:2]) / sum(weights)
+        y, z = (weights[0] * self._still.value + weights[1] * self._walking.value[:2]) / sum(
+            weights
+        )
         self.mounting = Mounting(float(_height(y, z, tilt)), math.degrees(tilt))
 
     def _is_low(self, mounting: Mounting) -> bool:

@@ -87,9 +87,12 @@ class Motion:
         speed = abs(self._velocity)
         if self._pace < STROLL_M_S or self._roaming_m < SWAY_M / 2:
             return False
+        at_edge = self._is_at_edge()
+        if at_edge and speed > max(STROLL_M_S, 0.8 * self._pace):
+            return True
         if doppler is not None and abs(self.receding) > 0.7 * speed and self.range_m > 2 * NEAR_M:
             return abs(doppler) > max(STROLL_M_S, self._pace / 3)
-        if self._is_at_edge():  # There the cloud is cut off, and so seems to slow down.
+        if at_edge:  # There the cloud is cut off, and so seems to slow down.
             return speed > STROLL_M_S / 2
         return speed > max(STROLL_M_S, SLOWED * self._pace)
 
@@ -101,7 +104,10 @@ class Motion:
     def _is_at_edge(self) -> bool:
         """Whether they are heading out of what a usual radar sees."""
         ahead = self._position + self._velocity * 0.5
-        return not NEAR_M < abs(ahead) < FAR_M or abs(math.atan2(ahead.real, ahead.imag)) > SIDE_RADIANS
+        return (
+            not NEAR_M < abs(ahead) < FAR_M
+            or abs(math.atan2(ahead.real, ahead.imag)) > SIDE_RADIANS
+        )
 
     def _move_centre(self, dt: float, age_s: float) -> None:
         """Slowly for someone who stays put, and at once for a walker or a new target."""

@@ -14,6 +14,7 @@ from data_pipeline.tracking.floor import FloorFinder
 from data_pipeline.tracking.target import HOLD_S
 from data_pipeline.tracking.tracker import Track, Tracker
 
+HINTS = 3
 LOWEST_M, HIGHEST_M = -0.5, 2.7  # Above the floor. Beyond lie ghosts and the ceiling.
 
 
@@ -46,6 +47,12 @@ class Scene:
     @property
     def knows_floor(self) -> bool:
         return self._finder is None or self._finder.is_sure
+
+    @property
+    def hints(self) -> np.ndarray:
+        """[HINTS]: what a model is told, so that it knows how far to trust the floor."""
+        tilt = mounting.tilt_degrees if (mounting := self.mounting) else 0
+        return np.array([self._given is not None, self.knows_floor, tilt / 15], np.float32)
 
     def step(
         self, points: np.ndarray, time_s: float, vouched: np.ndarray | None = None

@@ -76,6 +76,7 @@ class Tracker:
         self._background = Background(CELL_M, FINE_CELL_M)
         self._frames: float = 0.0  # Fades over LASTING_S.
         self._noise: float = 0.0  # The most recent points that false alarms would give one target.
+        self._moving_noise: float = 0.0  # Those with Doppler, fading over LASTING_S.
 
     @property
     def lead_target(self) -> Target | None:
@@ -107,6 +108,7 @@ class Tracker:
             elapsed_s = 0.0
         self._frames = self._frames * math.exp(-elapsed_s / LASTING_S) + 1
         self._noise *= math.exp(-elapsed_s / RECENT_S)
+        self._moving_noise *= math.exp(-elapsed_s / LASTING_S)
         for target in self._targets:
             target.predict(elapsed_s)
         self._targets = [target for target in self._targets if not target.is_gone(self._hold_s)]
@@ -184,9 +186,11 @@ class Tracker:
 
         likely = totals[:, _FREE] >= CLOUD_POINTS / 2  # The other candidates may be noise.
         likely[: len(self._people()) + 3] = True
-        stray = float(rows[:, _FREE] @ (nearness[likely].max(axis=0) < 0.05))
+        stray = (nearness[likely].max(axis=0) < 0.05) @ rows
         # A crowd's own ghosts are spread over as much more room as it takes up.
-        self._noise += NOISE_SHARE * stray / max(1, np.count_nonzero(likely) / 4)
+        share = NOISE_SHARE / max(1, np.count_nonzero(likely) / 4)
+        self._noise += share * float(stray[_FREE])
+        self._moving_noise += share * float(stray[_MOVING])
         for target, sums in zip(self._targets, totals.tolist(), strict=True):
             target.evidence.has_doppler = self._has_doppler
             target.update(Sums(*sums), elapsed_s, self._noise)
@@ -215,7 +219,7 @@ class Tracker:
         bodies = [
             target
             for target in self._targets[len(people) :]
-            if target.evidence.is_body(self._noise, target.motion.walking)
+            if target.evidence.is_body(self._noise, self._moving_noise, target.motion.walking)
             or (target.vouched and target.evidence.is_seen(self._noise))
         ]
         if not people and not bodies:
@@ -224,7 +228,9 @@ class Tracker:
 
         def ghostly(t: Target) -> bool:
             mirrors = t.motion.mirrors(strongest.motion)
-            return t is not strongest and t.evidence.is_ghost_of(strongest.evidence, self._frames, mirrors)
+            return t is not strongest and t.evidence.is_ghost_of(
+                strongest.evidence, self._frames, mirrors
+            )
 
         alone = sum(not person.held for person in people) == 1
         for i, person in enumerate(people):

@@ -1,6 +1,7 @@
 """Plays MARS's own Kinect skeletons through the simulated radar, and compares the clouds.
+It also compares clouds with those of mmPose-NLP and RadHAR.
 
-python -m tools.benchmarks.simulator MARS
+python -m tools.benchmarks.simulator MARS MMPOSE RADHAR
 """
 
 import argparse
@@ -13,12 +14,19 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d, median_filter
 from scipy.stats import pearsonr
 
-from data_pipeline.datasets import mars
+import data_pipeline
+from data_pipeline.datasets import mars, mmpose_nlp
+from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.records import Recording
-from data_pipeline.simulate.radar import Radar, observe
+from data_pipeline.simulate.body import RATE, Person, in_skeleton
+from data_pipeline.simulate.motion import perform
+from data_pipeline.simulate.radar import Radar, observe, record
 from data_pipeline.simulate.scenes import ACTIVITIES, simulate_activity
+from data_pipeline.simulate.sensors import LIKE, draw_radar, like
 from data_pipeline.skeletons import MARS_19
+from data_pipeline.tracking.scene import Scene, SceneSteps
 from tools.benchmarks.common import table
+from tools.real_data import radhar_files
 
 SUBJECTS = ("subject2", "subject3")
 MISALIGNMENT_M = 0.15  # MARS's points sit this far to -x of its skeletons.
@@ -99,6 +107,63 @@ def count_correlation(real: Sequence[Take], simulated: Sequence[Take]) -> float:
     return float(pearsonr(*counts).statistic)
 
 
+def cloud_shapes(recordings: Sequence[Recording]) -> list[str]:
+    """Of the person's points as a model gets them, which needs no labels."""
+    clouds = []
+    for recording in recordings:
+        scene = Scene(recording.channels, None, SceneSteps(True, True))
+        clouds += [t.points for f in recording for t in scene.step(f.points, f.time_s)[:1]]
+    full = [np.pad(c[:, :4], [(0, 0), (0, max(4 - c.shape[1], 0))]) for c in clouds if len(c) > 2]
+    spreads = np.median([cloud.std(axis=0) for cloud in full], axis=0)
+    heights = np.percentile(np.concatenate(full)[:, 2] + LEVEL_HEIGHT_M, (10, 50, 90))
+    return [
+        " / ".join(f"{n:.0f}" for n in np.percentile([len(c) for c in clouds], (10, 50, 90))),
+        " / ".join(f"{s:.2f}" for s in spreads[:3]),
+        " / ".join(f"{z:.2f}" for z in heights),
+        f"{spreads[3]:.2f}",
+        f"{np.mean(np.concatenate(full)[:, 3] == 0):.0%}",
+    ]
+
+
+def other_radars(mmpose: Path, radhar: Path) -> str:
+    """The simulator's own people before radars like these. Only training files are read."""
+
+    def simulated(name: str, activity: str, height_m: float, away_m: float) -> list[Recording]:
+        radar, scenes = like(name, Mounting(height_m)), []
+        for rng in map(np.random.default_rng, range(8)):
+            joints = perform(Person.draw(rng), activity, 300, rng)
+            joints[..., 1] += away_m - joints[:, 0, 1].mean()
+            seen = radar.mounting.to_sensor(in_skeleton(joints, MARS_19))
+            scenes.append(record(name, seen, MARS_19, RATE, radar, rng))
+        return scenes
+
+    dataset = mmpose_nlp.read(mmpose)
+    training = {piece.recording for piece in dataset.splits["by_clip"]["train"]}
+    clips = [r for r in dataset.recordings if isinstance(r, Recording) and r.name in training]
+    sets = {}
+    for real, own in (("arms", "wave"), ("walk", "walk_backwards")):
+        sets[f"mmPose-NLP, {real}"] = [r for r in clips if r.action == real][::2]
+        sets[f"Simulated `{own}`"] = simulated("mmpose_nlp", own, 1.0, 2.6)
+    for real, own in (("jack", "star_jump"), ("boxing", "box"), ("squats", "bob")):
+        files = radhar_files(radhar, real, "train")[::3]
+        sets[f"RadHAR, {real}"] = [data_pipeline.read(path) for path in files]
+        sets[f"Simulated `{own}`"] = simulated("radhar", own, 1.3, 1.8)
+    drawn = [draw_radar(np.random.default_rng(seed)) for seed in range(120)]
+    sets["Simulated `pace`, radars like the walkers'"] = [
+        simulate_activity("pace", 20, radar, MARS_19, seed)
+        for seed, radar in enumerate(drawn)
+        if radar.max_speed_mps == LIKE["walkers"]["max_speed_mps"]
+    ]
+    header = [
+        "",
+        "Points a frame",
+        "Spread in x / y / z, m",
+        "Heights, m",
+        "Spread in Doppler, m/s",
+    ]
+    return table([*header, "Doppler 0"], [[k, *cloud_shapes(v)] for k, v in sets.items()])
+
+
 def frames_a_second() -> float:
     start = time.process_time()
     frames = sum(len(simulate_activity(a, 15, Radar(), MARS_19, seed=0)) for a in ACTIVITIES)
@@ -108,7 +173,11 @@ def frames_a_second() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mars", type=Path)
-    real = real_takes(parser.parse_args().mars)
+    parser.add_argument("mmpose", type=Path)
+    parser.add_argument("radhar", type=Path)
+    flags = parser.parse_args()
+    print(other_radars(flags.mmpose, flags.radhar), end="\n\n")
+    real = real_takes(flags.mars)
     simulated = simulated_takes(real, Radar())
     columns = statistics(real), statistics(simulated)
     rows = [(name, *(column[name] for column in columns)) for name in columns[0]]

@@ -91,7 +91,9 @@ def format_description(description: summary.Summary) -> str:
         elif key in ("notes", "warnings"):
             lines += [f"{key[:-1].title()}: {sentence}" for sentence in value]
         elif key == "differences":
-            lines.append(f"Beside the model's training data: {' '.join(value) or 'It is alike.'}")
+            lines.append(
+                f"Beside the model's training data: {' '.join(value) or 'Nothing lies outside it.'}"
+            )
         elif key == "frames_by_people":
             counts = ", ".join(f"{frames:,} with {people}" for people, frames in value.items())
             lines.append(f"frames by people: {counts or 'none'}")

@@ -39,7 +39,9 @@ def run(flags: Namespace) -> None:
         raise InputError(
             f"--minutes must lie between 0 and {MAX_MINUTES}, and --seed be 0 or more."
         )
-    for name in ("poses", "cfg", "many_radars", "skeleton") if flags.task == "heatmap" else ("adc",):
+    for name in (
+        ("poses", "cfg", "many_radars", "skeleton") if flags.task == "heatmap" else ("adc",)
+    ):
         if getattr(flags, name) is not None:
             raise InputError(f"--{name} does not apply to --task {flags.task}. Leave it out.")
     if flags.adc is not None:
@@ -98,7 +100,9 @@ def _points(flags: Namespace, minutes: float) -> None:
     if flags.cfg and flags.many_radars:
         raise InputError("--cfg names one radar. Leave out either that or --many_radars.")
     clips = _clips(Store(flags.poses)) if flags.poses else []
-    dataset = simulate_scenes(clips, minutes, None if flags.many_radars else radar, skeleton, flags.seed)
+    dataset = simulate_scenes(
+        clips, minutes, None if flags.many_radars else radar, skeleton, flags.seed
+    )
     prepare.write(dataset, "simulated", flags)
 
 

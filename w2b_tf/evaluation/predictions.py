@@ -66,7 +66,9 @@ def _follow(model: Stream, data: TrainingData, subset: Subset) -> Predictions:
 
     zeros = {name: tf.zeros([1, width]) for name, width in spec.state_widths.items()}
     state, parts = zeros, []
-    batches = ordered_batches(sequences, 1, lambda batch, _: network_inputs(model, batch))
+    batches = ordered_batches(
+        sequences, 1, lambda batch, _: network_inputs(model, batch) | {"hints": batch["hints"]}
+    )
     for index, frames in enumerate(batches):
         positions, mountings, fresh = sequences.places(index)
         outputs = network(frames, zeros if fresh else state)

@@ -90,7 +90,7 @@ class Estimator:
         return person._replace(joints=joints, posture=posture, speed_mps=speed, mounting=mounting)
 
     def _follow(self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None) -> list[Person]:
-        return self._follower.step(cloud, time_s, tracks)
+        return self._follower.step(cloud, time_s, tracks, self._scene.hints)
 
     def predict(self, recording: Recording) -> Iterator[tuple[Frame, list[Person]]]:
         """Each frame of a recording, with whoever is seen in it."""

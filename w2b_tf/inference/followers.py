@@ -34,7 +34,9 @@ class Follower:
         self._times: list[float] = []
         self._states: dict[int, Arrays] = {}
 
-    def step(self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None) -> list[Person]:
+    def step(
+        self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None, hints: np.ndarray
+    ) -> list[Person]:
         """With no `tracks`, the whole scene is one person.
 
         If the runtime fails, nothing is remembered, so the frame can be given again.
@@ -48,6 +50,8 @@ class Follower:
         for track in tracks or ():
             if stream:
                 state = self._states.get(track.id) or stream.new_state()
+                if stream.find_mounting:
+                    state = state | {"state_scene": hints[None]}
                 result = self._from_state(track, elapsed_s, state)
                 states[track.id] = {name: result[name] for name in state}
             else:

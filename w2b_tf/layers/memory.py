@@ -20,7 +20,7 @@ class TimedGru(Module):
     """A GRU whose gate is what it keeps over one frame period, raised to the periods passed."""
 
     def __init__(self, width: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**{**kwargs, "dtype": "float32"})  # Or its kernel is read as bfloat16.
         self.from_input = dense(3 * width, "input")
         self.from_memory = dense(3 * width, "memory", dtype="float32")
 

@@ -17,13 +17,13 @@ _PER_SPREAD = np.array([5, 7, 2.5], np.float32)  # One over a body's usual sprea
 _OF_FRAME = ("centres", "means")
 
 
-def centre_frames(spec: StreamSpec, frames: dict, state: Tensor) -> dict[str, Tensor]:
+def centre_frames(spec: StreamSpec, frames: dict, states: dict) -> dict[str, Tensor]:
     """Takes what `frames.cap_frames` gives, and puts it round the running mean of its points.
 
     Height stays as it is, since the floor does not move.
     """
     points, present, rate = frames["points"], frames["present"], spec.data.frame_rate
-    counts = ops.sum(present, axis=-1)
+    state, counts = states["state_centre"], ops.sum(present, axis=-1)
     filled = ops.cast(counts > 0, "float32")
     earlier = ops.tril(ops.ones((points.shape[1],) * 2), -1)
     started = ops.matmul(filled, ops.transpose(earlier)) + state[:, -1:] > 0
@@ -48,6 +48,9 @@ def centre_frames(spec: StreamSpec, frames: dict, state: Tensor) -> dict[str, Te
             ops.log(1 + counts[..., None]) - 2,
             ops.log(elapsed_s[..., None] * rate),
         ]
+    if spec.input.find_mounting:  # An export has the scene's hints in its state.
+        constant = states["state_scene"][:, None] + 0 * counts[..., None]
+        summary.append(frames.get("hints", constant))
     return {
         **{name: frames[name] for name in ("points", "present", "packed") if name in frames},
         "means": means,

@@ -37,7 +37,9 @@ def pack_frames(frames: Batch) -> Batch:
 
     It is filled up to a round size with the slot after the last, so that few sizes occur.
     """
-    inputs = {name: frames[name] for name in ("points", "present", "elapsed_s")}
+    inputs = {
+        name: frames[name] for name in ("points", "present", "elapsed_s", "hints") if name in frames
+    }
     if tf.__internal__.get_enclosing_xla_context():  # XLA needs sizes that the data cannot change.
         return inputs
     slots = tf.reshape(frames["present"], [-1])

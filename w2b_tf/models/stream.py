@@ -84,7 +84,7 @@ class Stream(keras.Model):
             "elapsed_s": ops.ones((1, 1)),
         }
         state = self.state_of(frames)
-        centred = centre_frames(spec, frames, state["state_centre"])
+        centred = centre_frames(spec, frames, state)
         tokens, memory = ops.zeros((1, 1, sizes.radar.width)), state["state_memory"]
 
         built = functools.partial(built_module, seed)
@@ -113,11 +113,11 @@ class Stream(keras.Model):
 
     def call(self, frames: dict, training: bool = False) -> dict[str, Tensor]:
         spec, state = self.spec, self.state_of(frames)
-        centred = centre_frames(spec, frames, state["state_centre"])
+        centred = centre_frames(spec, frames, state)
         periods = centred["passed_s"] * spec.data.frame_rate
         tokens = self.radar_tokenizer(centred)
         heads = self.translator(tokens, periods, state["state_memory"], training=training)
-        outputs = self._decode(heads)
+        outputs = state | self._decode(heads)
         outputs |= {"state_centre": centred["state"], "state_memory": heads["memories"][:, -1]}
 
         if lengths_s := spec.architecture.body.lengths_s:

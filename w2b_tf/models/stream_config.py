@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import PositiveFloat, PositiveInt
 
 from data_pipeline.records import XYZ
-from data_pipeline.tracking.scene import SceneSteps
+from data_pipeline.tracking.scene import HINTS, SceneSteps
 from w2b_tf.models.config import BaseInput, BodyConfig, DataFacts, Periods, settings
 
 
@@ -66,4 +66,6 @@ class StreamSpec:
         widths = {"state_centre": 3, "state_memory": self.architecture.translator.width}
         if self.architecture.body.lengths_s:
             widths["state_bones"] = len(self.data.skeleton.joints)
+        if self.input.find_mounting:
+            widths["state_scene"] = HINTS
         return widths

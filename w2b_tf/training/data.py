@@ -85,7 +85,11 @@ class TrainingData:
         return windows
 
     def sequences(
-        self, config: StreamInput, source: Source, end_to_end: bool = False, informative: bool = False
+        self,
+        config: StreamInput,
+        source: Source,
+        end_to_end: bool = False,
+        informative: bool = False,
     ) -> Sequences:
         manifest = source.store.manifest
         return Sequences(

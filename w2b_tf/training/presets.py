@@ -12,7 +12,13 @@ from w2b_tf.models.config import (
     RadarConfig,
     TranslatorConfig,
 )
-from w2b_tf.models.stream_config import FrameConfig, MemoryConfig, StreamArchitecture, StreamBodyConfig, StreamInput
+from w2b_tf.models.stream_config import (
+    FrameConfig,
+    MemoryConfig,
+    StreamArchitecture,
+    StreamBodyConfig,
+    StreamInput,
+)
 from w2b_tf.tasks import HEATMAP, POINTS, Task
 from w2b_tf.training.baseline_presets import paper_baselines, small_baselines
 from w2b_tf.training.baseline_recipe import BaselineRecipe
@@ -103,7 +109,13 @@ DEMO = SMALL.changed(
 )
 
 _BRIEF: dict = {"rate": 4e-3, "final_rate": 1e-5, "warmup": 0.1, "validations": 2}
-_SEQUENCES: dict = {**_BRIEF, "batch": 16, "weight_decay": 0.05, "optimizer": "muon", "muon_iterations": 3}
+_SEQUENCES: dict = {
+    **_BRIEF,
+    "batch": 16,
+    "weight_decay": 0.05,
+    "optimizer": "muon",
+    "muon_iterations": 3,
+}
 
 # For the room and the radar that it is trained with.
 STREAM = StreamRecipe(
@@ -125,17 +137,16 @@ _GENERAL: dict = {
     "batch": 32,
     "frames": 40,
     "validations": 1,
-    "weight_decay": 0.03,
     "settling_s": 1.0,
     "bone_weight": 1.0,
-    "stride_weight": 0.3,
-    "spread_weight": 0.3,
+    "stride_weight": 0.7,
+    "rhythm_weight": 0.35,
     "embedding_weight": 0.02,
     "residual_weight": 0.02,
 }
 _MIXED: dict = {
     **_GENERAL,
-    "rate": 1.5e-3,
+    "rate": 1e-3,
     "warmup": 0.03,
     "simulated_share": 0.6,
     "labelled_share": 0.22,
@@ -152,7 +163,7 @@ ANYWHERE = StreamRecipe(
         max_gap_periods=6000,  # Loggers leave out the empty frames of someone who keeps still.
     ),
     model=StreamArchitecture(
-        radar=FrameConfig(point_widths=(48, 96)),
+        radar=FrameConfig(point_widths=(48, 64)),
         body=StreamBodyConfig(width=8, hidden=64, dropout=0, lengths_s=30),
         translator=MemoryConfig(width=256),
     ),
@@ -161,21 +172,24 @@ ANYWHERE = StreamRecipe(
         scale=0.08,
         stretch=0.04,
         turn=0.2,
-        height_m=0.08,
+        height_m=0.05,
         point_dropout=0.5,
         noise_m=0.03,
         channel_dropout=0.05,
         speed=0.1,
     ),
-    simulated_minutes=600,
+    simulated_minutes=2400,
     simulated_radars="many",
     radar_tokenizer=STREAM.radar_tokenizer,
     body_tokenizer=replace(STREAM.body_tokenizer, steps=3000),
     translator=SequenceTraining(
-        steps=2000, localize=True, simulated_share=1, **_GENERAL | {"rate": 3e-3, "warmup": 0.02}
+        steps=32000,
+        localize=True,
+        simulated_share=1,
+        **_GENERAL | {"rate": 2.2e-3, "final_rate": 3e-4, "warmup": 0.01},
     ),
-    localization=SequenceTraining(steps=1000, **_MIXED),
-    calibration=SequenceTraining(steps=600, **_MIXED),
+    localization=SequenceTraining(steps=4000, **_MIXED),
+    calibration=SequenceTraining(steps=1200, **_MIXED),
 )
 
 # For `w2b train --from`: a few minutes of one person, in one room.

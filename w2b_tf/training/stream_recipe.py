@@ -45,8 +45,8 @@ class SequenceTraining(Schedule):
     smoothness_weight: NonNegativeFloat = 1.0  # On the change from frame to frame.
     bone_weight: NonNegativeFloat = 0.0  # On each frame's own guess at the bones' lengths.
     pose_weight: NonNegativeFloat = 0.3
-    stride_weight: NonNegativeFloat = 0.0  # On the way from each left leg joint to the right one,
-    spread_weight: NonNegativeFloat = 0.0  # and on its length alone.
+    stride_weight: NonNegativeFloat = 0.0  # On the way from each right leg joint to the left one.
+    rhythm_weight: NonNegativeFloat = 0.0  # On its forward part, whichever leg is called the left.
 
     def __post_init__(self) -> None:
         super().__post_init__()

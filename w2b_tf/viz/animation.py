@@ -23,13 +23,14 @@ _SHORTEST_S = 0.045  # Faster frames would only make the file large.
 _LEAST_SPAN_M = (2.4, 1.6, 2.4)
 _MARGIN_M = 0.3
 _PANELS_INCHES = (10.0, 2.6)  # The most that they may take up together.
-_RADIUS_ALPHA = 0.06
+_RADIUS_INK = 0.12
 
 
 def write_animation(path: Path, clip: Clip) -> None:
     shown, waits_s = _thinned(clip.moments)
-    if clip.mounting:
-        shown = [moment.in_room(clip.mounting) for moment in shown]
+    if clip.mounting or clip.estimate:
+        mounting = clip.mounting or clip.guessed_mounting
+        shown = [moment.in_room(mounting) for moment in shown]
     # GIF counts hundredths of a second. Rounding the sums keeps the whole in time.
     durations = 10 * np.diff(np.round(100 * np.cumsum(waits_s)), prepend=0)
     with warnings.catch_warnings(), whole(path) as draft:
@@ -66,9 +67,11 @@ def _images(clip: Clip, shown: Sequence[Moment]) -> Iterator[Image.Image]:
         for axes, view, with_points, with_bodies in panels:
             artists = _bodies(axes, clip, moment, view) if with_bodies else []
             if with_points:
-                dots = Line2D(*moment.points[:, view].T, ls="", marker="o", ms=3, mew=0, c=POINTS)
-                artists.insert(0, axes.add_line(dots))
-            for artist in artists:
+                dots = Line2D(
+                    *moment.points[:, view].T, ls="", marker="o", ms=3, mew=0, c=POINTS, zorder=1.5
+                )
+                artists.append(axes.add_line(dots))
+            for artist in sorted(artists, key=Artist.get_zorder):
                 axes.draw_artist(artist)
                 artist.remove()
         image = Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])
@@ -100,6 +103,8 @@ def _figure(
     row = figure.subplots(1, len(plans), sharey=True, width_ratios=widths)
     for axes, (name, (across, _), _, _) in zip(row, plans, strict=True):
         axes.set(xlim=(low[across], high[across]), ylim=(low[2], high[2]), aspect="equal")
+        if clip.mounting or clip.estimate:
+            axes.axhline(0, color=LABELS, linewidth=0.6)
         axes.set(xlabel=f"{'xy'[across]} (m)")
         axes.set_title(name, fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
@@ -127,7 +132,8 @@ def _bodies(axes: Axes, clip: Clip, moment: Moment, view: tuple[int, int]) -> li
         colour = tuple(moments.colour(person))
         if person.radius is not None:
             discs = list(map(Circle, person.joints[:, view], person.radius))
-            collections.append(PatchCollection(discs, fc=colour, alpha=_RADIUS_ALPHA, lw=0))
+            pale = 1 - _RADIUS_INK * (1 - moments.colour(person))  # Opaque: overlaps stay pale.
+            collections.append(PatchCollection(discs, fc=tuple(pale), lw=0))
         bones = moments.segments(clip.skeleton, person.joints[None])[..., view]
         lines.append(LineCollection(list(bones), color=colour, linewidth=2.2))
         across, up = moments.above(person)[list(view)]

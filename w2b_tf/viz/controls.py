@@ -84,7 +84,8 @@ def _add_switch(gui: "viser.GuiApi", label: str, layer: "viser.FrameHandle") -> 
 def _describe(person: Person) -> str:
     code = bytes((255 * colour(person)).astype(np.uint8)).hex()
     radius = "" if person.radius is None else f", mean radius {100 * person.radius.mean():.0f} cm"
-    return f'<span style="color:#{code}">&#9632;</span> Person {person.id}: {person.state}{radius}'
+    doing = f"{person.state}, {person.posture}, {person.speed_mps:.1f} m/s"
+    return f'<span style="color:#{code}">&#9632;</span> Person {person.id}: {doing}{radius}'
 
 
 def _paragraph(markup: str) -> str:

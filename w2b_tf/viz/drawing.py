@@ -48,7 +48,8 @@ class Drawing:
             batched_wxyzs=np.array([_UNTURNED]),
             batched_positions=np.zeros((1, 3)),
             batched_scales=np.zeros(1),
-            opacity=0.1,
+            opacity=0.04,
+            side="back",  # Only the far halves, so that nothing lies in front of the bones.
             lod="off",
         )
         self._tags: list[viser.LabelHandle] = []

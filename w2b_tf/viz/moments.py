@@ -16,6 +16,7 @@ PEOPLE = ("#d95f02", "#1b9e77", "#7570b3", "#e7298a", "#66a61e", "#e6ab02", "#a6
 POINTS, LABELS = "#1f78b4", "#8a8a8a"
 LONGEST_WAIT_S = 1.0
 _WAIT_AT_A_CUT_S = 0.1
+_LEVEL_DEGREES = 5.0
 
 
 class Moment(NamedTuple):
@@ -40,6 +41,10 @@ class Moment(NamedTuple):
             people=[p._replace(joints=mounting.to_room(p.joints)) for p in self.people],
             labels=mounting.to_room(self.labels),
         )
+
+    @property
+    def mounting(self) -> Mounting | None:
+        return self.people[0].mounting if self.people else None
 
     def wait_s(self, following: "Moment") -> float:
         """How long to show this one. A long pause in a capture is cut short."""
@@ -68,10 +73,17 @@ class Clip:
 
     @property
     def guessed_mounting(self) -> Mounting:
-        """Level, with the floor below the lowest joints."""
-        if any(moment.people or np.isfinite(moment.labels).any() for moment in self.moments):
-            return Mounting(-float(occupied(self.moments)[0, 2]))
-        return Mounting(LEVEL_HEIGHT_M)
+        """Labels may place the floor, and so may the model's estimate from the points. Its
+        skeletons may not: one that floats must be seen to."""
+        labelled = [m._replace(people=()) for m in self.moments if np.isfinite(m.labels).any()]
+        if labelled and not (self.estimate and self.estimate.tilt_degrees > _LEVEL_DEGREES):
+            return Mounting(-float(occupied(labelled)[0, 2]))
+        return self.estimate or Mounting(LEVEL_HEIGHT_M)
+
+    @property
+    def estimate(self) -> Mounting | None:
+        """The model's last."""
+        return next((m.mounting for m in reversed(self.moments) if m.mounting), None)
 
 
 def occupied(moments: Sequence[Moment]) -> np.ndarray:

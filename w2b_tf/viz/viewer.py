@@ -45,6 +45,7 @@ class Viewer:
         self.url = ""
         self._skeleton, self._port, self._clip = skeleton, port, clip
         self._mounting = mounting or Mounting(LEVEL_HEIGHT_M)
+        self._follows_estimate = mounting is None and clip is None
         self._timeline = Timeline(clip.moments if clip else None)
 
     @classmethod
@@ -112,5 +113,9 @@ class Viewer:
                 with server.atomic():
                     controls.update(place)
                     if place.position != drawn:
+                        found = place.moment.mounting
+                        if self._follows_estimate and found and found != self._mounting:
+                            self._mounting = found
+                            drawing.add_radar(found)
                         drawing.draw(place.moment.in_room(self._mounting))
                 drawn = place.position

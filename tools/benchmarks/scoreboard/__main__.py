@@ -35,7 +35,9 @@ def main(arguments: list[str] | None = None) -> None:
     logging.set_verbosity(logging.ERROR)
 
     groups: dict[str, Callable[..., real.Rows]] = {
-        name: partial(rows, source=source) for name, rows in REAL.items() if (source := getattr(flags, name))
+        name: partial(rows, source=source)
+        for name, rows in REAL.items()
+        if (source := getattr(flags, name))
     }
     estimator = w2b_tf.load(flags.export, "litert")
     results = [

@@ -37,7 +37,9 @@ Rows = Iterator[Row | tuple[str, Played]]  # With the recordings to draw, by tit
 
 def on_radhar(estimator: Estimator, source: Path, subset: Subset) -> Rows:
     for activity in RADHAR_ACTIVITIES:
-        plays = [play(estimator, data_pipeline.read(f)) for f in radhar_files(source, activity, subset)]
+        plays = [
+            play(estimator, data_pipeline.read(f)) for f in radhar_files(source, activity, subset)
+        ]
         yield f"RadHAR {activity}", plays[0]
         if activity == "squats":
             yield from squat_rows(plays)
@@ -51,7 +53,10 @@ def squat_rows(plays: list[Played]) -> Iterator[Row]:
     figures = []
     for p in plays:
         head = p.joints[p.found, JOINT["head"], 2]
-        top, travel = np.percentile(stature(p.joints[p.found]), 90), np.ptp(np.percentile(head, [10, 90]))
+        top, travel = (
+            np.percentile(stature(p.joints[p.found]), 90),
+            np.ptp(np.percentile(head, [10, 90])),
+        )
         figures.append((top, travel, correlation(head, _cloud_height(p.recording)[p.found])))
     top, travel, in_step = np.mean(figures, axis=0)
     yield Row("RadHAR squats: height at the top", f"{top:.2f} m", "over 1.4 m", top > 1.4)
@@ -108,7 +113,9 @@ def on_mars(estimator: Estimator, source: Path, subset: Subset) -> Rows:
     measured = f"{error:.0f} mm (worst exercise {worst:.0f}; aligned {errors(plays, True)[0]:.0f})"
     yield Row(name, measured, "95 mm", error <= 95)
     higher, _ = errors([play(estimator, moved(r, 0, 0, -0.5)) for r in own])
-    yield Row(f"{name}, radar 0.5 m higher", f"{higher:.0f} mm", "within 15 mm", higher <= error + 15)
+    yield Row(
+        f"{name}, radar 0.5 m higher", f"{higher:.0f} mm", "within 15 mm", higher <= error + 15
+    )
     plain = [replace(r, points=r.points[:, :3], channels=XYZ, intensity=None) for r in own]
     yield Row(f"{name}, no Doppler", f"{errors([play(estimator, r) for r in plain])[0]:.0f} mm")
     yield _radius_row(name, held)
@@ -126,7 +133,9 @@ def _crowd_row(estimator: Estimator, recordings: list[Recording]) -> Row:
         gaps = cdist(np.reshape([p.joints[0, :2] for p in seen], (-1, 2)), truth[:, 0, :2])
         counts.append((np.count_nonzero((gaps < FOUND_M).any(axis=0)), len(seen)))
     found, given = np.median(counts[20:], axis=0)
-    return Row("Twenty MARS people, 2 m apart", f"{found:g} found, of {given:g} given", "19", found >= 19)
+    return Row(
+        "Twenty MARS people, 2 m apart", f"{found:g} found, of {given:g} given", "19", found >= 19
+    )
 
 
 def _speed_row(estimator: Estimator, recording: Recording) -> Row:

@@ -11,7 +11,7 @@ from data_pipeline.simulate.body import RATE, Person, in_skeleton
 from data_pipeline.simulate.motion import perform
 from data_pipeline.simulate.radar import Radar, record
 from data_pipeline.simulate.scenes import simulate_activity
-from data_pipeline.simulate.sensors import TRACKING_FIRMWARE, draw_radar
+from data_pipeline.simulate.sensors import draw_radar, like
 from data_pipeline.skeletons import MARS_19
 from tools.benchmarks.scoreboard.measures import Played, Row, ankle_gap, errors, facing, play
 from tools.benchmarks.scoreboard.real import Rows
@@ -36,13 +36,18 @@ def walks(estimator: Estimator, subset: Subset) -> Rows:
     plays, mountings = [], []
     for seed in seeds(subset, 40):
         radar = some_radar(seed, body_points=20)
-        plays.append(play(estimator, unmounted(simulate_activity("pace", 20, radar, MARS_19, seed))))
+        plays.append(
+            play(estimator, unmounted(simulate_activity("pace", 20, radar, MARS_19, seed)))
+        )
         mountings.append(radar.mounting)
     yield "Simulated walk", plays[0]
     yield from gait_rows(plays, mountings)
     alone = np.concatenate([p.alone[p.after(1)] for p in plays]).mean()
     ids = np.mean([p.ids for p in plays])
-    yield Row("Simulated walks: error; one person; ids", f"{errors(plays)[0]:.0f} mm; {alone:.0%}; {ids:.1f}")
+    yield Row(
+        "Simulated walks: error; one person; ids",
+        f"{errors(plays)[0]:.0f} mm; {alone:.0%}; {ids:.1f}",
+    )
 
     wall = Radar(mounting=Mounting(2, 15))
     scenes = [simulate_activity("walk", 20, wall, MARS_19, seed) for seed in seeds(subset, 20)]
@@ -68,7 +73,9 @@ def gait_rows(plays: list[Played], mountings: list[Mounting]) -> Iterator[Row]:
     found, true, way = map(np.concatenate, zip(*parts, strict=True))
     stride, due = (np.percentile(abs(np.vecdot(ankle_gap(j), way)), 90) for j in (found, true))
     measured = f"{stride:.2f} m for a true {due:.2f}"
-    yield Row("Simulated walks: ankles apart", measured, "within 25%", abs(stride / due - 1) <= 0.25)
+    yield Row(
+        "Simulated walks: ankles apart", measured, "within 25%", abs(stride / due - 1) <= 0.25
+    )
     faces = np.mean(np.vecdot(facing(found), way) > np.cos(np.pi / 4))
     yield Row("Simulated walks: facing within 45°", f"{faces:.1%}", "95%", faces >= 0.95)
     aside = found[:, 0, 0] - true[:, 0, 0]
@@ -76,15 +83,23 @@ def gait_rows(plays: list[Played], mountings: list[Mounting]) -> Iterator[Row]:
     yield Row("Simulated walks: pelvis sideways", measured, "5 cm", abs(aside.mean()) <= 0.05)
 
 
+def tracking_firmware() -> Radar:
+    """On the wall, before someone who keeps still."""
+    radar = like("tracking_firmware", Mounting(2, 15))
+    return replace(radar, body_points=1.5, selectivity=1.0, angle_noise=(0.03, 0.04))
+
+
 def still(estimator: Estimator, subset: Subset) -> Rows:
-    radar = replace(TRACKING_FIRMWARE, body_points=1.5, selectivity=1.0)
+    radar = tracking_firmware()
     for activity, posture in (("sit_still", "sitting"), ("stand_still", "standing")):
         scenes = (simulate_activity(activity, 300, radar, MARS_19, s) for s in seeds(subset, 4))
         plays = [play(estimator, scene) for scene in scenes]
         yield f"Simulated, {posture}", plays[0]
         empty = np.mean([p.recording.lengths == 0 for p in plays])
         present, ids = np.mean([p.found for p in plays]), max(p.ids for p in plays)
-        right = np.mean([[q.posture for q in seen] == [posture] for p in plays for seen in p.people])
+        right = np.mean(
+            [[q.posture for q in seen] == [posture] for p in plays for seen in p.people]
+        )
         yield Row(
             f"Simulated, {posture} for 5 minutes, {empty:.0%} of frames empty: present; ids; posture",
             f"{present:.1%}; {ids}; {right:.1%}",
@@ -107,7 +122,9 @@ def walking_out(seed: int) -> Recording:
 
 def absence(estimator: Estimator, subset: Subset) -> Rows:
     plays = [play(estimator, walking_out(seed)) for seed in seeds(subset, 40)]
-    stayed_s = [p.recording.time_s[p.found].max() - p.recording.time_s[-1] + 8 for p in plays if p.ids]
+    stayed_s = [
+        p.recording.time_s[p.found].max() - p.recording.time_s[-1] + 8 for p in plays if p.ids
+    ]
     gone = sum(seconds <= 3 for seconds in stayed_s)
     measured = f"{gone} of {len(stayed_s)} gone within 3 s"
     yield Row("Simulated, someone walks out", measured, "all", gone == len(stayed_s))

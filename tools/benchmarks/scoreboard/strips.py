@@ -15,11 +15,17 @@ FRAMES, STEP_S, START_S, APART_M = 10, 0.2, 2.5, 1.3
 
 def write_strips(path: Path, plays: dict[str, Played]) -> None:
     figure = Figure(figsize=(20, 1.9 * len(plays)), layout="constrained")
-    for row, (title, p) in zip(figure.subplots(len(plays), 2, squeeze=False), plays.items(), strict=True):
+    for row, (title, p) in zip(
+        figure.subplots(len(plays), 2, squeeze=False), plays.items(), strict=True
+    ):
         times_s, clouds = p.recording.time_s - p.recording.time_s[0], [*p.recording]
-        frames = np.searchsorted(times_s, START_S + STEP_S * np.arange(FRAMES)).clip(max=len(clouds) - 1)
+        frames = np.searchsorted(times_s, START_S + STEP_S * np.arange(FRAMES)).clip(
+            max=len(clouds) - 1
+        )
         room = p.mounting.to_room
-        for axes, across, view in zip(row, (0, 1), ("from the radar", "from the side"), strict=True):
+        for axes, across, view in zip(
+            row, (0, 1), ("from the radar", "from the side"), strict=True
+        ):
             for slot, i in enumerate(frames[p.found[frames]]):
                 joints = room(p.joints[i])
                 shift = np.array([slot * APART_M - joints[0, across], 0])
@@ -31,6 +37,8 @@ def write_strips(path: Path, plays: dict[str, Played]) -> None:
                     bones = segments(MARS_19, body[None])[..., [across, 2]] + shift
                     axes.add_collection(LineCollection(list(bones), color=colour, linewidth=1.3))
             axes.axhline(0, color="black", linewidth=0.5)
-            axes.set(xlim=(-0.8, FRAMES * APART_M - 0.5), ylim=(-0.3, 2.1), xticks=[], aspect="equal")
+            axes.set(
+                xlim=(-0.8, FRAMES * APART_M - 0.5), ylim=(-0.3, 2.1), xticks=[], aspect="equal"
+            )
             axes.set_title(f"{title}, {view}, every {STEP_S:g} s", fontsize=9)
     figure.savefig(path, dpi=80)

@@ -54,7 +54,7 @@ class StreamTranslatorStage(Stage):
             "residual": schedule.residual_weight,
             "bones": schedule.bone_weight,
             "stride": schedule.stride_weight,
-            "spread": schedule.spread_weight,
+            "rhythm": schedule.rhythm_weight,
             "upright": schedule.upright_share,  # As much a frame as a label has.
         }
         self.rates = {model.translator: schedule.rate}
@@ -84,7 +84,7 @@ class StreamTranslatorStage(Stage):
             weights *= tf.clip_by_value(age_s / self.schedule.settling_s, 0.2, 1.0)
         known = batch["joint_valid"] & batch["joint_valid"][..., :1]
         return {
-            **{name: batch[name] for name in ("points", "present", "elapsed_s", "joints")},
+            **{name: batch[name] for name in ("points", "present", "elapsed_s", "hints", "joints")},
             "joint_weights": tf.cast(known, tf.float32) * weights[..., None],
             "upright_weights": tf.cast(batch["upright"], tf.float32)[:, None] * weights,
             "placed": tf.cast(batch["placed"], tf.float32),
@@ -136,7 +136,7 @@ class StreamTranslatorStage(Stage):
         if self.schedule.bone_weight and "frame_lengths" in predicted:
             true = length(bone_vectors(self.data.skeleton, joints))
             losses["bones"] = Mean.of(tf.abs(predicted["frame_lengths"] - true), whole)
-        if self.schedule.stride_weight or self.schedule.spread_weight:
+        if self.schedule.stride_weight or self.schedule.rhythm_weight:
             losses |= self._leg_losses(predicted["pose"], joints, whole)
         if self.schedule.upright_share:
             losses["upright"] = _upright_loss(predicted["pose"], batch["upright_weights"])
@@ -147,13 +147,21 @@ class StreamTranslatorStage(Stage):
             sums = code_choices(ids, body.config.codes, tf.reshape(weights[..., 0], [-1]))
         return Measures(losses, {"root_aligned_mm": Mean.of(1000 * errors, weights)}, sums)
 
-    def _leg_losses(self, pose: tf.Tensor, joints: tf.Tensor, weights: tf.Tensor) -> dict[str, Mean]:
+    def _leg_losses(
+        self, pose: tf.Tensor, joints: tf.Tensor, weights: tf.Tensor
+    ) -> dict[str, Mean]:
         """When in doubt which leg leads, the joints' own loss is least with the feet together."""
         skeleton = self.data.skeleton
         found, true = (twin_vectors(skeleton, p, skeleton.parts[0]) for p in (pose, joints))
+        hips = true[:, :, :1]
+        ahead = tf.math.l2_normalize(tf.stack([hips[..., 1], -hips[..., 0]], -1), axis=-1)
+        lead, due = (tf.reduce_sum(v[:, :, 1:, :2] * ahead, axis=-1) for v in (found, true))
+        agreement = tf.reduce_sum(lead * due * weights[..., None], axis=[1, 2], keepdims=True)
+        # One choice of legs for the whole sequence, so that they must still take turns.
+        rhythm = tf.abs(lead - tf.where(agreement < 0, -due, due))
         return {
             "stride": Mean.of(length(found - true), weights),
-            "spread": Mean.of(tf.abs(length(found) - length(true)), weights),
+            "rhythm": Mean.of(rhythm, weights),
         }
 
     def summarise(self, sums: Arrays) -> dict[str, float]:

@@ -57,7 +57,7 @@ class FrameStage(Stage):
 
     def _guess(self, batch: Batch) -> tf.Tensor:
         model = self.model
-        centred = centre_frames(model.spec, pack_frames(batch), model.state_of(batch)["state_centre"])
+        centred = centre_frames(model.spec, pack_frames(batch), model.state_of(batch))
         return model.radar_decoder(model.radar_tokenizer(centred)) + centred["centres"][:, :, None]
 
     def picture(self, batch: Batch) -> np.ndarray:
