@@ -78,8 +78,9 @@ def _follow_piece(
 class Sequences:
     """A sequence ends at every frame, or with `end_to_end` each frame is in just one, in order.
 
-    Each has `points`, `lengths`, `elapsed_s`, `hints`, `joints` and `joint_valid`; `fresh`, true where it
-    does not follow on from an earlier frame; and the `flags`. A short one starts with empty frames.
+    Each has `points`, `lengths`, `elapsed_s`, `hints`, `joints` and `joint_valid`; `fresh`, true
+    where it does not follow on from an earlier frame; and the `flags`. A short one starts with
+    empty frames.
 
     With `informative`, frames that teach nothing are left out: empty ones, which leave a model as
     it was, and those in which the tracker had strayed.

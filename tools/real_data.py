@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.records import Poses, Recording, Subset
+from data_pipeline.records import Dataset, Poses, Recording, Subset
+from tools.benchmarks.tracks import part
 
 MARS_OFFSET_M = 0.16  # MARS's skeletons lie this far to +x of its points.
 RADHAR_ACTIVITIES = ("walk", "jack", "jump", "boxing", "squats")
@@ -17,6 +18,11 @@ def on_the_points(recording: Recording) -> Recording:
     assert recording.poses
     joints = recording.poses.joints - np.array([MARS_OFFSET_M, 0, 0], np.float32)
     return replace(recording, poses=Poses(joints, recording.poses.valid, recording.poses.skeleton))
+
+
+def pieces_of(dataset: Dataset, split: str, subset: Subset) -> list[Recording]:
+    named = {r.name: r for r in dataset.recordings if isinstance(r, Recording)}
+    return [part(named[name], start, stop) for name, start, stop in dataset.splits[split][subset]]
 
 
 def radhar_files(source: Path, activity: str, subset: Subset) -> list[Path]:

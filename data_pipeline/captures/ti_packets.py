@@ -64,7 +64,8 @@ def to_recording(
     """`parser` and `stamps` (a host's time for each packet) are read once `batches` is used up."""
     config, notes = (None, []) if options.cfg else _config_beside(path)
     settings = settings_of(options, config)
-    parts, headers, tracks = [], [], []
+    parts, headers = [], []
+    tracks: list[np.ndarray | None] = []
     for packets in filter(None, batches):
         parts.append(decode(packets, settings.doppler_step_mps))
         tracks += map(firmware_tracks, packets)

@@ -105,7 +105,7 @@ def draw_radar(rng: np.random.Generator) -> Radar:
     name = rng.choice([*_SHARES, ""], p=[*_SHARES.values(), 1 - sum(_SHARES.values())])
     if not name:
         return radar
-    known = _USUAL | LIKE[name]
+    known: dict[str, Any] = _USUAL | LIKE[name]
     known |= {k: known[k] * rng.lognormal(0, 0.25) for k in _VARIED if known.get(k)}
     if "glint" in known:
         known["glint"] = Glint(*(known["glint"] * rng.lognormal(0, (0.3, 0.3, 0.3, 0.15))).tolist())

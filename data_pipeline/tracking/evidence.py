@@ -130,7 +130,7 @@ class Evidence:
             return False
         if self._z_squared / self._points - (self._z / self._points) ** 2 <= THIN_M**2:
             return False
-        # With coarse Doppler and no clutter removal, most of a body on the spot passes for fixtures.
+        # With coarse Doppler and no clutter removal, a body on the spot looks mostly fixed.
         is_rich = self._new > RICH_POINTS * self._frames and self.age_s > RECENT_S
         if is_rich and self._moving > 0.7 + 6 * moving_noise:
             return True

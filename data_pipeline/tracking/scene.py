@@ -35,9 +35,13 @@ class Scene:
         steps: SceneSteps,
         hold_s: float = HOLD_S,
     ) -> None:
-        self._given, self._steps, self._tracker = mounting, steps, Tracker(channels, hold_s)
-        self._finder = FloorFinder() if steps.find_mounting and mounting is None else None
+        self.steps = steps  # They may change between frames, as a server's model does.
+        self._given, self._tracker, self._floor = mounting, Tracker(channels, hold_s), FloorFinder()
         self._time_s = np.inf
+
+    @property
+    def _finder(self) -> FloorFinder | None:
+        return self._floor if self.steps.find_mounting and self._given is None else None
 
     @property
     def mounting(self) -> Mounting | None:
@@ -75,8 +79,8 @@ class Scene:
 
     def _for_model(self, track: Track) -> Track:
         points = levelled(track.points, self.mounting) if self._finder else track.points
-        kept = ~track.fixed if self._steps.drop_fixtures else np.ones(len(points), bool)
-        if self._steps.find_mounting:
+        kept = ~track.fixed if self.steps.drop_fixtures else np.ones(len(points), bool)
+        if self.steps.find_mounting:
             heights = points[:, 2] + LEVEL_HEIGHT_M
             kept &= (heights > LOWEST_M) & (heights < HIGHEST_M)
         return track._replace(points=points[kept], fixed=track.fixed[kept])

@@ -9,10 +9,11 @@ from data_pipeline.examples import Source
 from data_pipeline.mounting import Mounting
 from data_pipeline.preparation import write_store
 from data_pipeline.records import TI_CHANNELS, Dataset, Piece
-from data_pipeline.sequences import Mixture, Sequences
+from data_pipeline.sequences import Mixture, Sequences, follow
 from data_pipeline.simulate.dataset import simulate_recording
 from data_pipeline.skeletons import SMPL_22
 from data_pipeline.store import Store
+from data_pipeline.tracking.scene import SceneSteps
 from data_pipeline.variation import vary_body, vary_radar
 from data_pipeline.windows import Window
 
@@ -24,7 +25,8 @@ JOINTS = SCENE.poses.joints[:, 0]
 def sequences(folder, scene=SCENE, **options):
     write_store(Dataset([scene]), folder, "test")
     source = Source(Store(folder), [Piece(scene.name, 0, 10), Piece(scene.name, 10, 12)])
-    return Sequences(source, Window(3, 20), Channels(TI_CHANNELS, "linear"), 22, **options)
+    select = source.selection(Channels(TI_CHANNELS, "linear"))
+    return Sequences(follow(source, select, Window(3, 20), SceneSteps(), 22, 128), 3, **options)
 
 
 def frames_of(batch):
@@ -45,9 +47,24 @@ def test_end_to_end_each_frame_comes_once_and_gaps_and_pieces_start_afresh(tmp_p
 
 def test_a_mixture_has_its_shares_in_the_order_asked_for(tmp_path):
     every, few = sequences(tmp_path / "a"), sequences(tmp_path / "b", end_to_end=True)
-    mixture = Mixture([(every, 3), (few, 10)])
+    mixture = Mixture([(every, 6 / 11), (few, 5 / 11)])
     newest = [frames[-1] for frames in frames_of(mixture.load(np.arange(len(mixture))[::-1]))]
-    assert newest[::-1] == [0, 4, 8, 1, 1, 4, 4, 6, 6, 9, 9, 11, 11]
+    assert newest[::-1] == [*range(12), 1, 1, 4, 4, 6, 6, 9, 9, 11, 11]
+
+
+def test_training_skips_empty_frames_and_those_whose_label_is_elsewhere(tmp_path):
+    clouds = [frame.points[: 0 if i == 2 else None] for i, frame in enumerate(SCENE)]
+    joints = SCENE.poses.joints.copy()
+    joints[3] += 3
+    scene = replace(
+        SCENE,
+        points=np.concatenate(clouds),
+        lengths=np.array([len(cloud) for cloud in clouds]),
+        poses=replace(SCENE.poses, joints=joints),
+    )
+    batch = sequences(tmp_path / "data", scene, informative=True).load(np.array([2]))
+    assert frames_of(batch) == [[0, 1, 4]]
+    assert batch["lengths"].min() > 0
 
 
 def test_a_known_mounting_is_undone(tmp_path):

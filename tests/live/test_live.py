@@ -99,7 +99,7 @@ def test_height_and_tilt_are_undone(plug_in, live):
         return [x, y * cos - z * sin, y * sin + z * cos, *rest]
 
     flags = f"--frames 40 --every_frame {LITE}"
-    level = poses_in(live(f"{plug_in(CLOUDS).flags} {flags}"))
+    level = poses_in(live(f"{plug_in(CLOUDS).flags} {flags} --height 0.95"))
     board = plug_in([[seen_from_above(*row) for row in cloud] for cloud in CLOUDS])
     high = poses_in(live(f"{board.flags} {flags} --height 2.2 --tilt 20 --record a.w2b"))
     assert list(high) == list(level)

@@ -9,6 +9,7 @@ from data_pipeline.skeletons import MARS_19
 from tests.support import TINY_STREAM, facts
 from w2b_tf.layers.memory import TimedGru, running_mean
 from w2b_tf.models.bones import with_lengths
+from w2b_tf.models.frames import pack_frames
 from w2b_tf.models.stream import Stream
 from w2b_tf.training.presets import ANYWHERE
 
@@ -52,6 +53,43 @@ def test_two_half_periods_of_the_same_input_are_one_whole():
     np.testing.assert_allclose(
         halves[:, 1], gru(token, np.ones((1, 1), "f"), memory)[:, 0], atol=1e-6
     )
+
+
+def test_the_memorys_own_gradient_is_the_automatic_one():
+    gru = TimedGru(4)
+    tokens, memory = (tf.constant(RNG.normal(size=s), "float32") for s in [(2, 5, 3), (2, 4)])
+    periods, weights = RNG.choice([0, 0.3, 1, 2], (2, 5)).astype("f"), RNG.normal(size=(2, 5, 4))
+
+    def gradients(training):
+        with tf.GradientTape() as tape:
+            tape.watch([tokens, memory])
+            loss = tf.reduce_sum(gru(tokens, periods, memory, training=training) * weights)
+        return tape.gradient(loss, [tokens, memory, *(w.value for w in gru.trainable_weights)])
+
+    expected = gradients(False)
+    for found in (tf.function(gradients)(True), gradients(True)):
+        for own, automatic in zip(found, expected, strict=True):
+            np.testing.assert_allclose(own, automatic, atol=1e-5)
+
+
+def test_packed_points_give_the_same_joints_and_gradients_as_padded_ones(model):
+    given, results = frames(), []
+    given["present"][1, 2] = given["present"][2, -1] = 0
+    for inputs in (given, pack_frames(given)):
+        with tf.GradientTape() as tape:
+            joints = model(inputs)["joints"]
+        results.append([joints, *tape.gradient(joints, model.radar_tokenizer.trainable_weights)])
+    for padded, packed in zip(*results, strict=True):
+        np.testing.assert_allclose(packed, padded, atol=1e-4, rtol=1e-4)
+
+
+def test_hints_in_the_state_count_as_hints_for_each_frame(model):
+    hints = np.float32([[1, 1, 0.5]] * 3)
+    from_state = model(frames() | {"state_scene": hints})
+    from_frames = model(frames() | {"hints": hints[:, None].repeat(6, axis=1)})
+    np.testing.assert_allclose(from_state["joints"], from_frames["joints"], atol=1e-6)
+    np.testing.assert_array_equal(from_state["state_scene"], hints)
+    assert np.abs(from_state["joints"] - model(frames())["joints"]).max() > 1e-4
 
 
 def test_the_running_mean_follows_its_recurrence():

@@ -8,15 +8,19 @@ import pytest
 import tensorflow as tf
 
 import w2b_tf
+from data_pipeline.preparation import write_store
+from data_pipeline.records import XYZ, Dataset
 from data_pipeline.simulate.dataset import simulate_recording
 from data_pipeline.store import Store
-from tests.support import stage_weights, w2b
+from tests.support import TINY_STREAM, stage_weights, w2b
 from w2b_tf.evaluation.predictions import predict
 from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
 from w2b_tf.models.frames import cap_frames
 from w2b_tf.training.data import TrainingData
 from w2b_tf.training.families import make_stage
-from w2b_tf.training.train import load_model
+from w2b_tf.training.rehearsal import data_of
+from w2b_tf.training.request import make_request
+from w2b_tf.training.train import load_model, train
 
 SCENE = simulate_recording(50, "march", 12)
 
@@ -48,7 +52,8 @@ def test_each_stage_keeps_only_what_it_trains(stream_run):
 def test_calibration_measures_a_training_person_whom_its_twin_never_sees(stream_run, data):
     stage = make_stage("calibration", load_model(stream_run), data, stream_run.plan.recipe)
     held_out, trained_on = stage.examples("validation"), stage.examples("train")
-    assert {data.store.entry_at(last).subject for _, last, _ in held_out.rows} == {"person1"}
+    newest = [held_out.places(i)[0][-1] for i in range(len(held_out))]
+    assert {data.store.entry_at(position).subject for position in newest} == {"person1"}
     assert len(trained_on) == 5 * 21  # Person 0's frames. Persons 2 and 3 validate and test.
 
     twin = stage.model
@@ -86,6 +91,60 @@ def test_the_bone_loss_is_the_mean_gap_to_the_true_lengths(stream_run, model, da
     total, count = stage.measure(batch, training=False).losses["bones"]
     known = batch["joint_weights"].numpy().all(axis=-1)
     assert float(total / count) == pytest.approx(gaps[known].mean(), rel=1e-4)
+
+
+def striding(stream_run, model, data, predicted_lead, true_lead):
+    """The legs' losses, for someone whose left leg is so far ahead in each of four frames."""
+    stage, _ = stage_with(stream_run, model, data, "translator.stride_weight=1")
+
+    def poses(leads):
+        joints = np.tile(SCENE.poses.joints[0, 0] * (1, 0, 1), (1, 4, 1, 1)).astype("f")
+        joints[0, :, data.skeleton.parts[0][1:], 1] -= leads
+        return tf.constant(joints)
+
+    losses = stage._leg_losses(poses(predicted_lead), poses(true_lead), tf.ones([1, 4]))
+    return [float(total / count) for total, count in (losses["stride"], losses["rhythm"])]
+
+
+def test_the_rhythm_loss_forgives_swapped_legs_but_not_a_limp(stream_run, model, data):
+    steps = np.array([0.4, -0.4, 0.4, -0.4])
+    for found, expected in ((steps, [0, 0]), (-steps, [0.6, 0]), (abs(steps), [0.3, 0.4])):
+        assert striding(stream_run, model, data, found, steps) == pytest.approx(expected, abs=1e-3)
+
+
+def test_labels_with_no_place_say_nothing_of_the_root(stream_run, model, data):
+    stage = make_stage("localization", model, data, stream_run.plan.recipe)
+    _, raw = stage_with(stream_run, model, data)
+
+    def loss(placed, shift_m):
+        batch = raw | {"placed": tf.fill([8], placed), "joints": raw["joints"] + shift_m}
+        total, count = stage.measure(stage.prepare(batch, [0, 0], False), False).losses["joints"]
+        return float(total / count)
+
+    assert loss(False, 2.0) == pytest.approx(loss(False, 0.0), abs=1e-5)
+    assert loss(True, 2.0) > loss(True, 0.0) + 2
+
+
+def test_anywhere_mixes_in_other_radars_and_keeps_its_long_stages(simulated, tmp_path):
+    plain = replace(SCENE, points=SCENE.points[:, :3], channels=XYZ, intensity=None)
+    write_store(Dataset([plain], root_aligned=True), tmp_path / "labelled", "test")
+    write_store(Dataset([replace(SCENE, poses=None)]), tmp_path / "upright", "test")
+    stages = ("translator", "localization", "calibration")
+    settings = [*TINY_STREAM, *(f"{s}.{v}" for s in stages for v in ("frames=4", "steps=3"))]
+    extra = {kind: [tmp_path / kind] for kind in ("labelled", "upright")}
+    run = train(make_request(tmp_path / "run", simulated, None, "anywhere", settings, **extra))
+
+    keys, without = run.plan.stage_keys(), replace(run.plan, labelled=(), upright=()).stage_keys()
+    assert [s for s in keys if keys[s] != without[s]] == ["localization", "calibration"]
+    mixture = make_stage("localization", load_model(run), data_of(run), run.plan.recipe).examples(
+        "train"
+    )
+    batch = mixture.load(np.arange(len(mixture)))
+    assert [np.mean(~batch["placed"]), batch["upright"].mean()] == pytest.approx(
+        [0.22, 0.04], abs=0.01
+    )
+    assert not batch["joint_valid"][batch["upright"]].any()
+    assert not batch["points"][~batch["placed"]][..., 3].any()
 
 
 def test_evaluation_scores_every_frame_as_the_exported_step_would(model, data, stream_export):

@@ -71,6 +71,20 @@ def test_labels_keep_their_own_skeleton_and_lose_only_unknown_bones():
     assert drawn[..., 2].min() == pytest.approx(0, abs=0.01)  # The floor is put under the feet.
 
 
+def test_the_floor_does_not_move_under_a_floating_skeleton():
+    floating = person(1, at=(0, 2, 3))
+    for mounting, expected in ((None, Mounting(0.95)), (WALL, WALL)):
+        moment = Moment.of(frame(0), [floating._replace(mounting=mounting)])
+        assert Clip("a", [moment], MARS_19).guessed_mounting == expected
+
+
+def test_a_live_page_follows_the_estimate_of_the_mounting():
+    with Viewer(MARS_19, port=0) as viewer, opened(viewer.url) as page:
+        viewer.show(frame(1, [(0, 1, 0, 7, 7)]), [PAIR[0]._replace(mounting=Mounting(1.6))])
+        page.wait_for("Frame 101")
+        assert page.things["/points/all"]["points"] == pytest.approx((0, 1, 1.6))
+
+
 def test_a_name_stays_text():
     clip = replace(CLIP, title="<b>Tom & Jo</b>\udcff")
     with Viewer.of_clip(clip, port=0) as viewer, opened(viewer.url) as page:

@@ -72,6 +72,8 @@ class Estimator:
             self._follower = Follower(self.card, self.runtime, self._select)
             self._watchers = {}
         self._time_s = time_s
+        if self.card.stream:
+            self._scene.steps = self.card.stream.scene
         found = self._scene.step(cloud, time_s, tracks) if self.card.tracked else None
         counts = {0: len(cloud)} if found is None else {t.id: len(t.points) for t in found}
         skeleton, watchers = self.card.skeleton, self._watchers

@@ -31,7 +31,8 @@ class TimedGru(Module):
         if not self.from_memory.built:
             self.from_memory(memory)
         inputs = ops.cast(self.from_input(tokens), "float32")
-        weights = map(ops.convert_to_tensor, (self.from_memory.kernel, self.from_memory.bias))
+        # Read here: a function with its own gradient must be given no variable.
+        weights = (1 * w for w in (self.from_memory.kernel, self.from_memory.bias))
         arguments = inputs, periods[..., None], ops.convert_to_tensor(memory), *weights
         return _with_gradient(*arguments) if training else _recur(*arguments)[0]
 

@@ -37,7 +37,7 @@ def pack_frames(frames: Batch) -> Batch:
 
     It is filled up to a round size with the slot after the last, so that few sizes occur.
     """
-    inputs = {
+    inputs: Batch = {
         name: frames[name] for name in ("points", "present", "elapsed_s", "hints") if name in frames
     }
     if tf.__internal__.get_enclosing_xla_context():  # XLA needs sizes that the data cannot change.

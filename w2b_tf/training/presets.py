@@ -120,13 +120,16 @@ _SEQUENCES: dict = {
 # For the room and the radar that it is trained with.
 STREAM = StreamRecipe(
     family="stream",
-    variation=Variation(share=0.5, mirror=True, scale=0.15, point_dropout=0.8),
+    input=StreamInput(relative=True, drop_fixtures=True),
+    variation=Variation(
+        share=0.55, mirror=True, scale=0.15, stretch=0.07, turn=0.15, shift_m=0.2, point_dropout=0.8
+    ),
     radar_tokenizer=Schedule(steps=100, batch=16, **_BRIEF),
     body_tokenizer=BodyTraining(
         steps=1000, batch=256, joint_loss="euclidean", joint_dropout=0, **_BRIEF
     ),
     translator=SequenceTraining(steps=700, simulated_share=0.75, **_SEQUENCES),
-    localization=SequenceTraining(steps=4500, simulated_share=0.15, **_SEQUENCES),
+    localization=SequenceTraining(steps=5500, simulated_share=0.15, **_SEQUENCES),
     calibration=SequenceTraining(steps=1000, simulated_share=0.3, **_SEQUENCES),
 )
 
@@ -144,6 +147,7 @@ _GENERAL: dict = {
     "embedding_weight": 0.02,
     "residual_weight": 0.02,
 }
+_LONG: dict = {**_GENERAL, "rate": 2.2e-3, "final_rate": 3e-4, "warmup": 0.01}
 _MIXED: dict = {
     **_GENERAL,
     "rate": 1e-3,
@@ -182,12 +186,7 @@ ANYWHERE = StreamRecipe(
     simulated_radars="many",
     radar_tokenizer=STREAM.radar_tokenizer,
     body_tokenizer=replace(STREAM.body_tokenizer, steps=3000),
-    translator=SequenceTraining(
-        steps=32000,
-        localize=True,
-        simulated_share=1,
-        **_GENERAL | {"rate": 2.2e-3, "final_rate": 3e-4, "warmup": 0.01},
-    ),
+    translator=SequenceTraining(steps=32000, localize=True, simulated_share=1, **_LONG),
     localization=SequenceTraining(steps=4000, **_MIXED),
     calibration=SequenceTraining(steps=1200, **_MIXED),
 )

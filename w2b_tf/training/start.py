@@ -25,6 +25,7 @@ FORMAT_VERSION = 1
 RECORD = "origin.json"
 WEIGHTS = "origin.npz"
 SHIPPED = Path("shipped")  # As --from, unless the user has a folder of that name.
+_LEG_SETTINGS = ("stride_weight", "rhythm_weight", "settling_s")
 _CHANGEABLE = ("tuning.", "variation.", "runtime.", "simulated_minutes")
 
 
@@ -84,9 +85,11 @@ class Start:
         if isinstance(recipe, StreamRecipe):
             # Whether it can do without Doppler is part of the model's card.
             variation = replace(TUNING_VARIATION, channel_dropout=recipe.variation.channel_dropout)
+            # Without the losses that taught it to step, it would forget how.
+            legs = {name: getattr(recipe.localization, name) for name in _LEG_SETTINGS}
             recipe = replace(
                 recipe,
-                tuning=STREAM_TUNING,
+                tuning=replace(STREAM_TUNING, **legs),
                 variation=variation,
                 simulated_minutes=min(recipe.simulated_minutes, TUNING_MINUTES),
             )

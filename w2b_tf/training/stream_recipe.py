@@ -80,8 +80,9 @@ class StreamRecipe(BaseRecipe):
             return {"tuning": StagePlan((), (self.input, self.variation), reads)}
         model, tokenizers = self.model, ("radar_tokenizer", "body_tokenizer")
         sizes = model.translator, self.variation
-        # The twin must not have met its held-out person, as a translator that saw no real one has not.
-        twin = (*tokenizers, "translator") if self.translator.simulated_share == 1 else tokenizers
+        # The twin must never have met its held-out person.
+        is_innocent = self.translator.localize and self.translator.simulated_share == 1
+        twin = (*tokenizers, "translator") if is_innocent else tokenizers
         body_reads = ("facts", *self.body_tokenizer.reads, "simulation")
         return {
             "radar_tokenizer": StagePlan((), (self.input, model.radar), ("facts", "unlabelled")),

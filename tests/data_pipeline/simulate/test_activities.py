@@ -5,7 +5,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.records import Poses, Recording
 from data_pipeline.simulate.body import JOINT, RATE, Person
 from data_pipeline.simulate.clips import replay, usable_joints
-from data_pipeline.simulate.motion import ACTIVITIES, perform
+from data_pipeline.simulate.motion import ACTIVITIES, BASIC_ACTIVITIES, perform
 from data_pipeline.skeletons import SMPL_22
 
 TOES = [JOINT["left_foot"], JOINT["right_foot"]]
@@ -30,10 +30,19 @@ def test_people_are_rigid_continuous_and_planted(activity):
     for seed in range(4):
         joints = performed(activity, seed)
         assert np.ptp(bone_lengths(joints), axis=0).max() < 1e-9
-        assert 0.3 < speeds(joints).max() < 6
+        assert 0.1 < speeds(joints).max() < 8
+        assert 0.3 < speeds(joints).max() < 6 or activity not in BASIC_ACTIVITIES
         assert joints[..., 2].min() > -1e-6
-        if activity != "lie_down":
+        if activity not in ("lie_down", "lie_on_side", "jump", "star_jump"):
             assert joints[:, TOES, 2].min(axis=1).max() < 1e-6
+        if activity not in (
+            "lie_down",
+            "lie_on_side",
+            "jump",
+            "star_jump",
+            "come_and_sit",
+            "sit_on_floor",
+        ):
             assert speeds(joints[:, TOES]).min(axis=1).max() < 0.01  # One foot never slides.
 
 
@@ -44,6 +53,37 @@ def test_walkers_go_forwards_at_a_walking_pace():
     forwards = (velocity * toes).sum(axis=1) / np.linalg.norm(toes, axis=1)
     assert forwards.min() > -0.1
     assert 0.5 < forwards.max() < 1.6
+
+
+def forward_speeds(joints):
+    x, y, _ = (joints[1:, 1] - joints[1:, 2]).T
+    velocity = RATE * np.diff(joints[:, 0, :2], axis=0)
+    return (velocity[:, 0] * y - velocity[:, 1] * x) / np.hypot(x, y)
+
+
+def test_people_walk_briskly_forwards_and_slowly_backwards():
+    brisk, back = (
+        np.concatenate([forward_speeds(performed(activity, seed)) for seed in range(4)])
+        for activity in ("pace", "walk_backwards")
+    )
+    assert brisk.min() > -0.2
+    assert brisk.max() > 1.3
+    assert -1.2 < back.min() < -0.5
+
+
+@pytest.mark.parametrize("activity", ["jump", "star_jump"])
+def test_jumpers_leave_the_floor_and_come_back(activity):
+    lowest = performed(activity)[..., 2].min(axis=1)
+    assert 0.3 < np.mean(lowest > 0.005) < 0.55
+    assert lowest.max() > 0.035
+
+
+def test_people_lie_on_either_side():
+    ends = np.array([performed("lie_on_side", seed)[-1] for seed in range(8)])
+    across = ends[:, JOINT["left_shoulder"], 2] - ends[:, JOINT["right_shoulder"], 2]
+    assert (abs(across) > 0.2).all()
+    assert set(np.sign(across)) == {-1, 1}
+    assert np.ptp(ends[..., 2], axis=1).max() < 0.7
 
 
 def test_people_turn_on_the_spot():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from data_pipeline.errors import InputError
 from data_pipeline.records import TI_CHANNELS, XYZ
 from data_pipeline.tracking.target import HOLD_S, LEAVING_S
 from data_pipeline.tracking.tracker import REACH_M, Tracker, near
@@ -41,9 +42,9 @@ def fixed(rng, places, share=0.8, jitter_m=0.03):
     return cloud(rng.normal(seen, jitter_m), 0)
 
 
-def play(scene, seconds, rate=10, channels=TI_CHANNELS):
+def play(scene, seconds, rate=10, channels=TI_CHANNELS, hold_s=HOLD_S):
     """The tracks at each time, given a function from time to a list of clouds."""
-    tracker = Tracker(channels)
+    tracker = Tracker(channels, hold_s)
     return {
         t: tracker.step(np.concatenate([NOTHING, *scene(t)])[:, : len(channels)], t)
         for t in (np.arange(round(seconds * rate)) / rate).tolist()
@@ -93,7 +94,7 @@ def test_someone_exercising_on_the_spot_is_found_without_doppler(rng):
 
 def test_a_hold_ends_although_furniture_is_beside_it(rng):
     chair = rng.normal((0.3, 2, 0), (0.1, 0.1, 0.3), (10, 3))
-    played = play(lambda t: [fixed(rng, chair), body(rng, 0, 2, 20 * (t < 4))], 16)
+    played = play(lambda t: [fixed(rng, chair), body(rng, 0, 2, 20 * (t < 4))], 16, hold_s=10)
     assert [track.state for track in played[6]] == ["held"]
     assert played[15.5] == []
 
@@ -150,7 +151,9 @@ def test_ghosts_and_arms_are_not_people(rng, extra):
 
 
 def test_a_ghost_taken_for_a_person_does_not_last(rng):
-    played = play(lambda t: [body(rng, 0, 2, 30), body(rng, 0, 3.5, 6 * (t % 2 < 0.6))], 10)
+    played = play(
+        lambda t: [body(rng, 0, 2, 30), body(rng, 0, 3.5, 6 * (t % 2 < 0.6 or t < 0.8))], 10
+    )
     assert len(played[1]) == 2
     assert_follows(played, [lambda t: (0, 2)], 7)
 
@@ -161,11 +164,81 @@ def test_someone_still_is_held_and_keeps_their_id(rng):
     assert [played[t][0].state for t in (3, 5, 11, 13)] == ["tracked", "held", "held", "tracked"]
 
 
-def test_a_hold_ends_on_time_and_the_id_is_not_reused(rng):
-    played = play(lambda t: [body(rng, 0, 2, 20 * (not 4 < t < 16))], 17)
-    assert [track.state for track in played[4 + HOLD_S - 0.5]] == ["held"]
-    assert played[4 + HOLD_S + 0.5] == []
-    assert [track.id for track in played[16.5]] == [1]
+@pytest.mark.parametrize("hold_s", [10, HOLD_S])
+def test_a_hold_ends_on_time_and_the_id_is_not_reused(rng, hold_s):
+    def scene(t):
+        return [body(rng, 0, 2, 20 * (not 4 < t < hold_s + 6))]
+
+    played = play(scene, hold_s + 8, rate=4, hold_s=hold_s)
+    assert [track.state for track in played[4 + hold_s - 0.5]] == ["held"]
+    assert played[4 + hold_s + 0.5] == []
+    assert [track.id for track in played[hold_s + 7.5]] == [1]
+
+
+def test_a_hold_must_be_positive():
+    with pytest.raises(InputError, match="positive"):
+        Tracker(XYZ, 0)
+
+
+def test_someone_still_outlasts_a_log_that_leaves_empty_frames_out(rng):
+    tracker = Tracker(TI_CHANNELS)
+    times = np.r_[0:40, 900:905] / 10
+    assert [[t.id for t in tracker.step(body(rng, 0, 2), s)] for s in times][-5:] == [[0]] * 5
+
+
+def test_someone_faint_and_still_stays_while_another_walks_about(rng):
+    def scene(t):
+        seated = body(rng, -2.5, 2, 8 if t < 4 or t % 3 < 1 else 0)
+        return [seated, body(rng, *circle(t), 30 * (t > 5))]
+
+    assert [track.id for track in play(scene, 60)[59]] == [0, 1]
+
+
+def test_a_walker_lost_at_a_turn_keeps_their_id_and_leaves_no_double(rng):
+    def scene(t):
+        seen = body(rng, 0, 3.5 + 1.5 * np.sin(t / 1.5 - 1), 20 * (not 3.8 < t < 6.2))
+        seen[:, 3] = np.cos(t / 1.5 - 1) + rng.normal(0, 0.1, len(seen))
+        return [seen]
+
+    assert [(track.id, track.state) for track in play(scene, 9)[8]] == [(0, "tracked")]
+
+
+def test_the_firmwares_track_confirms_someone_faint_and_keeps_them(rng):
+    def last(vouched):
+        tracker = Tracker(TI_CHANNELS, hold_s=5)
+        for t in np.arange(200) / 10:
+            tracks = tracker.step(body(rng, 0, 2, 2 * (t < 0.25)), t, vouched)
+        return [track.state for track in tracks]
+
+    assert last(np.array([[0.1, 2.1]])) == ["held"]
+    assert last(None) == last(np.array([[2.0, 2.0]])) == last(np.full((1, 2), np.nan)) == []
+
+
+def test_twenty_people_are_all_found(rng):
+    places = [(2 * (i % 5) - 4, 2 + 2 * (i // 5)) for i in range(20)]
+    played = play(lambda t: [body(rng, *place, 30) for place in places], 2)
+    assert_follows(played, [lambda t, place=place: place for place in places], 1)
+
+
+@pytest.mark.parametrize("channels", [TI_CHANNELS, XYZ], ids=["zeros", "xyz"])
+def test_a_steady_cloud_of_new_points_is_a_person_without_doppler(rng, channels):
+    played = play(lambda t: [body(rng, 0, 2, 45) * (1, 1, 1, 0, 1)], 8, 20, channels)
+    assert_follows(played, [lambda t: (0, 2)], 1)
+    assert played[7.5][0].state == "tracked"
+    assert np.mean([tracks[0].fixed.mean() for t, tracks in played.items() if t > 2]) < 0.1
+
+
+def test_fixtures_beside_a_person_are_marked_and_their_body_is_not(rng):
+    places = np.array([(0.1, 2.1, 1.2), (0.7, 2, 0), (-0.5, 1.6, -0.5)])
+
+    def scene(t):
+        person = body(rng, 0, 2, 8)
+        person[:6, 3] = 0  # As on a radar with coarse Doppler.
+        return [fixed(rng, places, 1, 0.005), person]
+
+    tracks = [tracks[0] for t, tracks in play(scene, 6, 30).items() if t > 1]
+    assert all(track.fixed[:3].all() for track in tracks)
+    assert np.mean([track.fixed[3:].mean() for track in tracks]) < 0.03
 
 
 def test_a_walker_who_slows_to_a_stop_is_held(rng):

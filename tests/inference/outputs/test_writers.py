@@ -98,12 +98,34 @@ def test_a_model_of_windows_gives_no_radius_and_angles_come_only_on_request(tmp_
     header, row = (tmp_path / "a.csv").read_text().splitlines()
     assert header.startswith("frame,time_s,person,state,spine_base_x,")
     assert row.startswith("100,0.0000,1,tracked,1.23457,3.00000,-0.02000,")
-    assert header.count(",") == row.count(",") == 3 + 57
+    assert header.count(",") == row.count(",") == 3 + 57 + 2
     with np.load(tmp_path / "a.npz") as file:
         assert not {"radius", "angles"} & set(file)
     [found] = json.loads((tmp_path / "a.jsonl").read_text())["people"]
-    assert list(found) == ["id", "state", "joints"]
-    assert list(read_sto(tmp_path / "a_details.sto")) == ["time", "frame", "person", "held"]
+    assert list(found) == ["id", "state", "joints", "posture", "speed_mps"]
+    assert list(read_sto(tmp_path / "a_details.sto")) == [
+        "time",
+        "frame",
+        "person",
+        "held",
+        "posture",
+        "speed_mps",
+    ]
+
+
+def test_every_format_has_the_posture_and_the_speed(tmp_path):
+    for name in ("a.csv", "a.npz", "a.jsonl", "a.trc"):
+        seated = VISITOR._replace(posture="sitting", speed_mps=0.25)
+        write_poses(tmp_path / name, CONTEXT, [(frame(0), [seated])])
+    header, row = (tmp_path / "a.csv").read_text().splitlines()
+    assert header.endswith("_deg,posture,speed_mps")
+    assert row.endswith(",sitting,0.250")
+    [found] = json.loads((tmp_path / "a.jsonl").read_text())["people"]
+    with np.load(tmp_path / "a.npz") as file:
+        assert [found[k] for k in ("posture", "speed_mps")] == ["sitting", 0.25]
+        assert [file[k].item() for k in ("posture", "speed_mps")] == ["sitting", 0.25]
+    details = read_sto(tmp_path / "a_details.sto")
+    assert [details[k][0] for k in ("posture", "speed_mps")] == [2, 0.25]
 
 
 def test_an_empty_room_has_its_line_and_arrays_of_no_rows(tmp_path):

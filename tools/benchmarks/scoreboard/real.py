@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 import data_pipeline
 from data_pipeline.channels import Channels
 from data_pipeline.datasets import mars, mmpose_nlp
-from data_pipeline.records import TI_CHANNELS, XYZ, Dataset, Poses, Recording, Subset
+from data_pipeline.records import TI_CHANNELS, XYZ, Poses, Recording, Subset
 from data_pipeline.tracking.scene import Scene, SceneSteps
 from tools.benchmarks.scoreboard.measures import (
     FOUND_M,
@@ -29,7 +29,7 @@ from tools.benchmarks.scoreboard.measures import (
 )
 from tools.benchmarks.tracking import moved, overlaid
 from tools.benchmarks.tracks import part
-from tools.real_data import RADHAR_ACTIVITIES, on_the_points, radhar_files
+from tools.real_data import RADHAR_ACTIVITIES, on_the_points, pieces_of, radhar_files
 from w2b_tf.inference.estimator import Estimator
 
 Rows = Iterator[Row | tuple[str, Played]]  # With the recordings to draw, by title.
@@ -77,14 +77,14 @@ def _cloud_height(recording: Recording) -> np.ndarray:
 
 
 def on_mmpose(estimator: Estimator, source: Path, subset: Subset) -> Rows:
-    clips = _pieces(mmpose_nlp.read(source), "by_clip", subset)
+    clips = pieces_of(mmpose_nlp.read(source), "by_clip", subset)
     every = [play(estimator, clip) for clip in clips]
     for action in ("walk", "arms"):
         plays = [p for p in every if p.recording.action == action]
         yield f"mmPose-NLP {action}", plays[0]
         (error, _), worst = errors(plays, True), max(errors([p], True)[0] for p in plays)
         measured = f"{error:.0f} mm (worst clip {worst:.0f})"
-        target = "80 mm; untrained on it, " + ("111" if action == "arms" else "see below")
+        target = "80 mm" + "; untrained on it, 111 mm" * (action == "arms")
         yield Row(f"mmPose-NLP {action}: root-aligned", measured, target, error <= 80)
         found = np.concatenate([p.found[p.after(1)] for p in plays]).mean()
         yield Row(f"mmPose-NLP {action}: found after 1 s", f"{found:.1%}", "97%", found >= 0.97)
@@ -105,7 +105,7 @@ def _approaching(p: Played) -> Played:
 
 
 def on_mars(estimator: Estimator, source: Path, subset: Subset) -> Rows:
-    own = [on_the_points(r) for r in _pieces(mars.read(source), "cross_subject", subset)]
+    own = [on_the_points(r) for r in pieces_of(mars.read(source), "cross_subject", subset)]
     name = "MARS subject 4" if subset == "test" else "MARS validation"
     plays = [play(estimator, r) for r in own]
     yield f"{name}, squat", next(p for p in plays if p.recording.action == "squat")
@@ -132,7 +132,7 @@ def _crowd_row(estimator: Estimator, recordings: list[Recording]) -> Row:
     for (_, seen), truth in zip(estimator.predict(crowd), crowd.poses.joints, strict=True):
         gaps = cdist(np.reshape([p.joints[0, :2] for p in seen], (-1, 2)), truth[:, 0, :2])
         counts.append((np.count_nonzero((gaps < FOUND_M).any(axis=0)), len(seen)))
-    found, given = np.median(counts[20:], axis=0)
+    found, given = np.median(np.array(counts[20:]), axis=0)
     return Row(
         "Twenty MARS people, 2 m apart", f"{found:g} found, of {given:g} given", "19", found >= 19
     )
@@ -152,8 +152,3 @@ def _speed_row(estimator: Estimator, recording: Recording) -> Row:
 
 def _radius_row(name: str, held: float) -> Row:
     return Row(f"{name}: the radius holds", f"{held:.1%}", "85 to 95%", 0.85 <= held <= 0.95)
-
-
-def _pieces(dataset: Dataset, split: str, subset: Subset) -> list[Recording]:
-    named = {r.name: r for r in dataset.recordings if isinstance(r, Recording)}
-    return [part(named[name], start, stop) for name, start, stop in dataset.splits[split][subset]]

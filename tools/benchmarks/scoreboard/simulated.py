@@ -101,10 +101,10 @@ def still(estimator: Estimator, subset: Subset) -> Rows:
             [[q.posture for q in seen] == [posture] for p in plays for seen in p.people]
         )
         yield Row(
-            f"Simulated, {posture} for 5 minutes, {empty:.0%} of frames empty: present; ids; posture",
+            f"Simulated, {posture} 5 min, {empty:.0%} of frames empty: present; ids; posture",
             f"{present:.1%}; {ids}; {right:.1%}",
             "97%; 1; 90%",
-            present >= 0.97 and ids == 1 and right >= 0.9,
+            bool(present >= 0.97 and ids == 1 and right >= 0.9),
         )
 
 
