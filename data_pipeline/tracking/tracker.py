@@ -5,38 +5,23 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from data_pipeline.errors import InputError
-from data_pipeline.tracking.background import Background
+from data_pipeline.tracking.clutter import BODY_M, FIXED, FREE, MOVING, UPRIGHT, XY, XYZ, Clutter, Z
 from data_pipeline.tracking.evidence import LASTING_S, RECENT_S, TALL_M, Evidence, Sums
 from data_pipeline.tracking.motion import Motion
 from data_pipeline.tracking.target import HOLD_S, UNSURE_S, Target
 
 REACH_M = 1.1  # Outstretched arms and lunges stay within this of the centre.
-BODY_M = 0.35  # The spread of the points that place a person.
 APART_M = 0.9  # A new person is at least this far from the others. Nearer, it is a limb.
 CROWDED_M = 0.5  # Two people who stay nearer than this are one.
-LEAKAGE_M = 0.3
 MAX_RANGE_M = 100.0
 MAX_POINTS = 128  # For each person. More would place nobody better.
 MAX_TARGETS = 64
 NOISE_SHARE = 0.15  # Several times the share of a room's false alarms that falls on one body.
 CLOUD_POINTS = 6  # So many in one frame and one place are no false alarms.
 VOUCHED_M = 0.75
-
-CELL_M, OCCUPIED = 0.1, 0.2  # A place is a fixture's if it returns a point in this share of frames.
-# Someone who stays in one place fills it too, but unlike a fixture, not with the same points.
-FINE_CELL_M, REPEATED = 0.03, 0.3
-TRUNK_M = 0.4  # So this near a person's centre, only those count as fixed.
-BUSY = 0.6  # Without Doppler, a waving arm occupies places. It is seldom in one this often.
-RESTLESS_POINTS = 14  # Without Doppler, so many new points in a body's space are a body.
-_UPRIGHT = np.array([1, 1, 0.5])  # People are taller than they are wide.
-
-# The columns of a described point, which are the fields of `Sums`.
-_FREE, _X, _Y, _Z, _Z_SQUARED, _MOVING, _DOPPLER, _FIXED, _NEW = range(9)
-_XY, _XYZ = slice(_X, _Y + 1), slice(_X, _Z + 1)
 
 
 class Track(NamedTuple):
@@ -62,9 +47,7 @@ class Tracker:
     def __init__(self, channels: Sequence[str], hold_s: float = HOLD_S) -> None:
         if not hold_s > 0:
             raise InputError(f"The time to hold someone still must be positive, not {hold_s} s.")
-        self._doppler = list(channels).index("doppler") if "doppler" in channels else None
-        self._hold_s = hold_s
-        self._has_doppler = False  # Some loggers write a column of zeros.
+        self._channels, self._hold_s = channels, hold_s
         self._targets: list[Target] = []  # People by id, then candidates.
         self._next_id = 0
         self._time_s = -math.inf
@@ -73,7 +56,7 @@ class Tracker:
 
     def _forget(self) -> None:
         self._targets = []
-        self._background = Background(CELL_M, FINE_CELL_M)
+        self._clutter = Clutter(self._channels)
         self._frames: float = 0.0  # Fades over LASTING_S.
         self._noise: float = 0.0  # The most recent points that false alarms would give one target.
         self._moving_noise: float = 0.0  # Those with Doppler, fading over LASTING_S.
@@ -113,7 +96,10 @@ class Tracker:
             target.predict(elapsed_s)
         self._targets = [target for target in self._targets if not target.is_gone(self._hold_s)]
 
-        rows = self._describe(_usable(points), elapsed_s)
+        self._points = _usable(points)
+        rows = self._clutter.describe(self._points, elapsed_s)
+        most = MAX_POINTS * max(1, sum(t.evidence.rate > 2 for t in self._targets))
+        rows = rows[:: max(1, math.ceil(rows[:, FREE].sum() / most))]
         self._start_candidates(rows)
         if self._targets:
             self._share_out(rows, elapsed_s)
@@ -125,44 +111,16 @@ class Tracker:
     def _people(self) -> list[Target]:
         return [target for target in self._targets if target.id is not None]
 
-    def _describe(self, points: np.ndarray, elapsed_s: float) -> np.ndarray:
-        """[points, 9]: what each point adds to a target's `Sums`."""
-        rows = np.zeros((len(points), len(Sums._fields)))
-        rows[:, _XYZ] = points[:, :3]
-        rows[:, _Z_SQUARED] = rows[:, _Z] ** 2
-        if self._doppler is not None:
-            rows[:, _DOPPLER] = points[:, self._doppler]
-        beyond = np.hypot(points[:, 0], points[:, 1]) > LEAKAGE_M
-        # Zero Doppler proves nothing: on a coarse radar, most of a moving person has it.
-        moving = rows[:, _DOPPLER] != 0
-        self._has_doppler = self._has_doppler or bool((moving & beyond).any())
-        shares = np.zeros((2, len(points)))
-        shares[:, ~moving] = self._background.step(rows[~moving, _XYZ], elapsed_s)
-        repeated = (shares[1] >= REPEATED) | ~beyond
-        self._points, self._repeated = points, repeated
-        self._occupied = shares[0] >= (OCCUPIED if self._has_doppler else BUSY)
-
-        if not self._has_doppler and np.count_nonzero(~repeated) >= RESTLESS_POINTS:
-            new = rows[~repeated, _XYZ] * _UPRIGHT
-            crowds = KDTree(new).query_ball_point(new, BODY_M, return_length=True)
-            moving[~repeated] = crowds >= RESTLESS_POINTS
-        rows[:, _MOVING], rows[:, _NEW] = moving, ~repeated
-        rows[:, _FIXED] = (shares[0] >= OCCUPIED) & ~moving
-        rows[:, _FREE] = 1 - rows[:, _FIXED]
-        rows = rows[beyond]
-        most = MAX_POINTS * max(1, sum(t.evidence.rate > 2 for t in self._targets))
-        return rows[:: max(1, math.ceil(rows[:, _FREE].sum() / most))]
-
     def _start_candidates(self, rows: np.ndarray) -> None:
         """At the densest cluster that no target explains, and at any others that are dense."""
-        free = rows[rows[:, _FREE] > 0, _XYZ]
+        free = rows[rows[:, FREE] > 0, XYZ]
         if self._targets:
             room = [2 * BODY_M if t.id is None else APART_M for t in self._targets]
             free = free[(cdist(free[:, :2], _expected(self._targets)) > room).all(axis=1)]
         free = free[:: 1 + len(free) // (4 * MAX_POINTS)]
         least = 2 if self._targets else 1
         while len(free) >= least and len(self._targets) < MAX_TARGETS:
-            scaled = free * _UPRIGHT
+            scaled = free * UPRIGHT
             neighbours = cdist(scaled, scaled) < BODY_M
             cluster = free[neighbours[neighbours.sum(axis=1).argmax()]]
             if len(cluster) < least:
@@ -175,24 +133,24 @@ class Tracker:
         """Updates each target with the points that it explains best."""
         known = [(t.evidence.recent, t.evidence.height, t.evidence.age_s) for t in self._targets]
         recent, height, age_s = np.array(known).T[..., None]
-        squared = cdist(_expected(self._targets), rows[:, _XY], "sqeuclidean")
+        squared = cdist(_expected(self._targets), rows[:, XY], "sqeuclidean")
         nearness = np.exp(squared / -(2 * BODY_M**2))  # [targets, points]
-        nearness *= (np.abs(rows[:, _Z] - height) < TALL_M) | (age_s == 0)
+        nearness *= (np.abs(rows[:, Z] - height) < TALL_M) | (age_s == 0)
         # The busier target has the better claim, so a passer-by does not drag someone who is held.
         claims = nearness * (recent + 1)
         weights = nearness * (claims == claims.max(axis=0))
-        totals = (weights * rows[:, _FREE]) @ rows
-        totals[:, _FIXED:] = weights @ rows[:, _FIXED:]
+        totals = (weights * rows[:, FREE]) @ rows
+        totals[:, FIXED:] = weights @ rows[:, FIXED:]
 
-        likely = totals[:, _FREE] >= CLOUD_POINTS / 2  # The other candidates may be noise.
+        likely = totals[:, FREE] >= CLOUD_POINTS / 2  # The other candidates may be noise.
         likely[: len(self._people()) + 3] = True
         stray = (nearness[likely].max(axis=0) < 0.05) @ rows
         # A crowd's own ghosts are spread over as much more room as it takes up.
         share = NOISE_SHARE / max(1, np.count_nonzero(likely) / 4)
-        self._noise += share * float(stray[_FREE])
-        self._moving_noise += share * float(stray[_MOVING])
+        self._noise += share * float(stray[FREE])
+        self._moving_noise += share * float(stray[MOVING])
         for target, sums in zip(self._targets, totals.tolist(), strict=True):
-            target.evidence.has_doppler = self._has_doppler
+            target.evidence.has_doppler = self._clutter.has_doppler
             target.update(Sums(*sums), elapsed_s, self._noise)
 
     def _drop_doubles(self) -> None:
@@ -274,8 +232,7 @@ class Tracker:
     ) -> tuple[np.ndarray, np.ndarray]:
         distances = _distances(self._points, centre)
         own = own & (distances <= REACH_M)
-        fixed = self._repeated | (self._occupied & (distances > TRUNK_M))
-        return self._points[own], fixed[own]
+        return self._points[own], self._clutter.fixed(distances)[own]
 
 
 def _strongest(targets: Sequence[Target]) -> Target:

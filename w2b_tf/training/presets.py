@@ -121,9 +121,7 @@ _SEQUENCES: dict = {
 STREAM = StreamRecipe(
     family="stream",
     input=StreamInput(relative=True, drop_fixtures=True),
-    variation=Variation(
-        share=0.55, mirror=True, scale=0.15, stretch=0.07, turn=0.15, shift_m=0.2, point_dropout=0.8
-    ),
+    variation=Variation(share=0.5, mirror=True, scale=0.15, point_dropout=0.8),
     radar_tokenizer=Schedule(steps=100, batch=16, **_BRIEF),
     body_tokenizer=BodyTraining(
         steps=1000, batch=256, joint_loss="euclidean", joint_dropout=0, **_BRIEF
