@@ -173,8 +173,9 @@ def test_inspect_names_only_what_lies_outside_the_training(
         assert w2b(f"inspect {path} --json {flags}") == 0
         return " ".join(json.loads(capsys.readouterr().out)["differences"])
 
-    point_csv.write(tmp_path / "far.csv", moved(replace(SCENE, time_s=SCENE.time_s / 10), 0, 7))
+    point_csv.write(tmp_path / "far.csv", moved(SCENE, 0, 7))
     for sound in (mars_capture, *(real_data / "radhar").glob("*.txt")):
         assert not differences(sound)
-    found = differences(tmp_path / "far.csv", "--height 2.9 --tilt 90")
-    assert all(words in found for words in ("100 Hz, not 5 to 33", "m away", "90° down"))
+    found = differences(tmp_path / "far.csv", "--frame_rate 100")
+    assert all(words in found for words in ("100 Hz, not 5 to 33", "m away"))
+    assert "90° down" in differences(mars_capture, "--height 2.9 --tilt 90")

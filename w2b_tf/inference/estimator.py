@@ -49,6 +49,7 @@ class Estimator:
         levelling = (mounting, card.stream.scene) if card.stream else (None, SceneSteps())
         self._scene = Scene(self._channels, *levelling, self.hold_s)
         self._watchers: dict[int, Watcher] = {}
+        self._levelled_by: dict[int, Mounting | None] = {}
         self._follower = Follower(card, self.runtime, self._select)
         self._time_s = -np.inf
 
@@ -79,12 +80,17 @@ class Estimator:
         skeleton, watchers = self.card.skeleton, self._watchers
         people = self._follow(cloud, time_s, found)
         self._watchers = {n: watchers.get(n) or Watcher(skeleton) for n in counts}
+        self._levelled_by = {n: m for n, m in self._levelled_by.items() if n in counts}
         return [self._described(person, time_s, counts[person.id]) for person in people]
 
     def _described(self, person: Person, time_s: float, points: int) -> Person:
         mounting, held = self.mounting, person.state == "held"
         if self.card.stream:
-            level, joints = person.joints, unlevelled(person.joints, mounting)
+            # A pose with no new points stays where it was measured, whatever the estimate does.
+            if points and not held:
+                self._levelled_by[person.id] = mounting
+            level = person.joints
+            joints = unlevelled(level, self._levelled_by.get(person.id, mounting))
         else:
             level, joints = levelled(person.joints, mounting), person.joints
         watcher = self._watchers[person.id]

@@ -150,8 +150,8 @@ _MIXED: dict = {
     **_GENERAL,
     "rate": 1e-3,
     "warmup": 0.03,
-    "simulated_share": 0.6,
-    "labelled_share": 0.22,
+    "simulated_share": 0.54,
+    "labelled_share": 0.28,
     "upright_share": 0.04,
 }
 ANYWHERE = StreamRecipe(
