@@ -10,7 +10,8 @@ from data_pipeline.examples import Source
 from data_pipeline.mounting import Mounting, levelled
 from data_pipeline.records import Piece
 from data_pipeline.store import Store
-from data_pipeline.tracking.scene import HINTS, Scene, SceneSteps
+from data_pipeline.tracking.scene import Scene
+from data_pipeline.tracking.steps import HINTS, SceneSteps
 from data_pipeline.tracking.tracker import REACH_M
 from data_pipeline.windows import Arrays, Window
 

@@ -14,15 +14,21 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 import data_pipeline
 from data_pipeline.datasets import mars, mmpose_nlp
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Pending, Recording
+from data_pipeline.simulate.scenes import radar_for, simulate_activity
+from data_pipeline.skeletons import MARS_19
 from tools.real_data import RADHAR_ACTIVITIES, on_the_points, radhar_files
 from w2b_tf.cli import main as cli
 from w2b_tf.cli.console import log_plainly
 from w2b_tf.inference.card import SHIPPED, find_version
 from w2b_tf.training.presets import ANYWHERE
+
+SHARES = ("simulated_share=0.42", "labelled_share=0.46", "upright_share=0.02")
 
 
 def w2b(*arguments: object) -> None:
@@ -44,12 +50,23 @@ def _radhar(source: Path) -> Dataset:
     return Dataset([Pending(f.stem, partial(data_pipeline.read, f), [f]) for f in files])
 
 
+def _still_people() -> Dataset:
+    """Few points tell sitting from standing, so the last stages get more of both."""
+    rng, scenes = np.random.default_rng(1), []
+    for number, activity in enumerate(["sit_still", "stand_still", "sit_still", "sit"] * 220):
+        radar, seed = radar_for(activity, rng), int(rng.integers(2**48))
+        read = partial(simulate_activity, activity, 20, radar, MARS_19, seed)
+        scenes.append(Pending(f"{number}/{activity}", read, ()))
+    return Dataset(scenes, simulated=True)
+
+
 def prepare(flags: argparse.Namespace) -> None:
     sets: dict[str, Callable[[], Dataset]] = {
         "mars": partial(_mars, flags.mars, held_out=False),
         "subject4": partial(_mars, flags.mars, held_out=True),
         "mmpose_nlp": partial(mmpose_nlp.read, flags.mmpose),
         "radhar": partial(_radhar, flags.radhar),
+        "still": _still_people,
     }
     for name, read in sets.items():
         if not (flags.work / name).exists():
@@ -75,7 +92,9 @@ def main() -> None:
 
     work, run = flags.work, flags.work / "run"
     data = "--data", work / "mars", "--simulation", work / "scenes"
-    more = "--labelled", work / "subject4", "--labelled", work / "mmpose_nlp"
+    # Each has an equal share, so mmPose-NLP is named twice.
+    more = [f"--labelled={work / n}" for n in ("subject4", "mmpose_nlp", "mmpose_nlp", "still")]
+    more += [f"--set={stage}.{share}" for stage in ("localization", "calibration") for share in SHARES]
     # In one run, so that the second model shares the long stages of the first.
     for name, extra in (("held_out", ()), ("export", (*more, "--upright", work / "radhar"))):
         if not (work / name).exists():

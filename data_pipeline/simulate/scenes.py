@@ -65,7 +65,7 @@ def simulate_scenes(
         for source, seconds in _programme(pool, 60 * minutes * share, clip_share, rng):
             person = int(rng.integers(2**48))
             action = source if isinstance(source, str) else CLIP
-            own = radar or _radar_for(action, rng)
+            own = radar or radar_for(action, rng)
             arguments = (seconds, own, skeleton, person)
             if isinstance(source, str):
                 read = partial(simulate_activity, source, *arguments)
@@ -83,7 +83,7 @@ def simulate_scenes(
     return Dataset(recordings, {"cross_subject": split}, (note,) * bool(left_out), simulated=True)
 
 
-def _radar_for(action: str, rng: np.random.Generator) -> Radar:
+def radar_for(action: str, rng: np.random.Generator) -> Radar:
     radar = draw_radar(rng)
     if action in _STILL and radar.clutter_removal and radar.body_points:
         return replace(radar, body_points=max(radar.body_points * rng.uniform(0.03, 0.4), 0.8))

@@ -4,25 +4,17 @@ Training and prediction both come through here.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from data_pipeline.mounting import FLAT_M, LEVEL_HEIGHT_M, Mounting, levelled
 from data_pipeline.tracking.evidence import TALL_M
 from data_pipeline.tracking.floor import FloorFinder
+from data_pipeline.tracking.steps import SceneSteps
 from data_pipeline.tracking.target import HOLD_S
 from data_pipeline.tracking.tracker import Track, Tracker
 
-HINTS = 3
 LOWEST_M, HIGHEST_M = -0.5, 2.7  # Above the floor. Beyond lie ghosts and the ceiling.
-
-
-class SceneSteps(NamedTuple):
-    """What a model was trained with, besides the tracker and any known mounting."""
-
-    drop_fixtures: bool = False
-    find_mounting: bool = False
 
 
 class Scene:

@@ -111,7 +111,7 @@ def test_predict_writes_what_the_estimator_gives(work):
     seen = w2b_tf.load("model").predict(simulate_recording(50, "squat", 12))
     expected = [people[0].joints.ravel() for _, people in seen]
     np.testing.assert_allclose(
-        [list(map(float, list(r.values())[4:])) for r in rows], expected, atol=1e-4
+        [list(map(float, list(r.values())[4:-2])) for r in rows], expected, atol=1e-4
     )
 
 

@@ -13,7 +13,7 @@ from data_pipeline.sequences import Mixture, Sequences, follow
 from data_pipeline.simulate.dataset import simulate_recording
 from data_pipeline.skeletons import SMPL_22
 from data_pipeline.store import Store
-from data_pipeline.tracking.scene import SceneSteps
+from data_pipeline.tracking.steps import SceneSteps
 from data_pipeline.variation import vary_body, vary_radar
 from data_pipeline.windows import Window
 

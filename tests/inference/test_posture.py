@@ -37,6 +37,12 @@ def test_thin_evidence_gives_no_posture():
     assert watched("stand_still", points=20, knows_floor=False)[1][-1] == "standing"
 
 
+@pytest.mark.parametrize(("points", "posture"), [(1, "sitting"), (20, "standing")])
+def test_with_few_points_low_hips_over_a_given_floor_outweigh_straight_legs(points, posture):
+    pose, watcher = watched("stand_still")[0][0], Watcher(MARS_19, floor_z=0.3)
+    assert [watcher.step(pose, i / 10, points, False, True)[0] for i in range(40)][-1] == posture
+
+
 def test_speed_is_over_the_floor():
     joints, _, speeds = watched("walk_past")
     true = np.linalg.norm(joints[-1, 0] - joints[0, 0]) / 14.9

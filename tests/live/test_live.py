@@ -93,18 +93,24 @@ def test_from_a_board_through_record_live_and_serve_to_the_joints_of_predict(plu
 
 
 def test_height_and_tilt_are_undone(plug_in, live):
-    def seen_from_above(x, y, z, *rest):
-        """By a radar 2.2 m up that points 20 degrees down, and not by a level one at 0.95 m."""
-        z, cos, sin = z + 0.95 - 2.2, np.cos(np.radians(20)), np.sin(np.radians(20))
+    def seen_from(height_m, x, y, z, *rest):
+        """By a radar that points 20 degrees down, and not by a level one at 0.95 m."""
+        z, cos, sin = z + 0.95 - height_m, np.cos(np.radians(20)), np.sin(np.radians(20))
         return [x, y * cos - z * sin, y * sin + z * cos, *rest]
+
+    def poses_from(height_m, more=""):
+        board = plug_in([[seen_from(height_m, *row) for row in cloud] for cloud in CLOUDS])
+        return poses_in(live(f"{board.flags} {flags} --height {height_m} --tilt 20 {more}"))
 
     flags = f"--frames 40 --every_frame {LITE}"
     level = poses_in(live(f"{plug_in(CLOUDS).flags} {flags} --height 0.95"))
-    board = plug_in([[seen_from_above(*row) for row in cloud] for cloud in CLOUDS])
-    high = poses_in(live(f"{board.flags} {flags} --height 2.2 --tilt 20 --record a.w2b"))
-    assert list(high) == list(level)
-    expected = [[seen_from_above(*joint) for joint in pose] for pose in level.values()]
-    assert np.median(np.abs(np.subtract([*high.values()], expected))) < 1e-3
+    low, high = poses_from(1.5), poses_from(2.2, "--record a.w2b")
+    assert list(high) == list(low) == list(level)
+    lower = np.subtract(seen_from(2.2, 0, 0, 0), seen_from(1.5, 0, 0, 0))
+    assert np.median(np.abs(np.subtract([*high.values()], [*low.values()]) - lower)) < 1e-3
+    # The model is told the tilt, since it changes which parts of a body shine.
+    expected = [[seen_from(2.2, *joint) for joint in pose] for pose in level.values()]
+    assert np.median(np.abs(np.subtract([*high.values()], expected))) < 0.04
     assert_same(high, predicted("a.w2b", LITE))
 
 

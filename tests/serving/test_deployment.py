@@ -63,7 +63,7 @@ def test_with_no_run_the_shipped_model_is_exported_ready_to_serve(shipped):
     assert (shipped / "request.json").is_file()
     assert "card" in [r.model_spec.signature_name for r in warm_up_requests(shipped / "1")]
     stored = b"".join(contents(shipped).values())
-    assert len(stored) < 5e6
+    assert len(stored) < 8e6
     assert not re.search(rb"(?<!\w)/(home|root|tmp|Users)/|site-packages", stored)
 
 

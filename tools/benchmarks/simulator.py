@@ -24,7 +24,8 @@ from data_pipeline.simulate.radar import Radar, observe, record
 from data_pipeline.simulate.scenes import ACTIVITIES, simulate_activity
 from data_pipeline.simulate.sensors import LIKE, draw_radar, like
 from data_pipeline.skeletons import MARS_19
-from data_pipeline.tracking.scene import Scene, SceneSteps
+from data_pipeline.tracking.scene import Scene
+from data_pipeline.tracking.steps import SceneSteps
 from tools.benchmarks.common import table
 from tools.real_data import radhar_files
 

@@ -15,7 +15,7 @@ from data_pipeline.files import first_fault, read_json
 from data_pipeline.profile import Coverage, Profile
 from data_pipeline.records import Intensity, Recording
 from data_pipeline.skeletons import Skeleton
-from data_pipeline.tracking.scene import SceneSteps
+from data_pipeline.tracking.steps import SceneSteps
 from data_pipeline.windows import Arrays, Window
 from w2b_tf.tasks import POINTS, TASKS, Task
 

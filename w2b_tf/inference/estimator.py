@@ -7,9 +7,10 @@ import numpy as np
 
 from data_pipeline.channels import Channels, Selection
 from data_pipeline.errors import InputError
-from data_pipeline.mounting import Mounting, levelled, unlevelled
+from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting, levelled, unlevelled
 from data_pipeline.records import Frame, Recording
-from data_pipeline.tracking.scene import Scene, SceneSteps
+from data_pipeline.tracking.scene import Scene
+from data_pipeline.tracking.steps import SceneSteps
 from data_pipeline.tracking.target import HOLD_S
 from data_pipeline.tracking.tracker import Track
 from w2b_tf.inference.card import Card, find_version
@@ -78,8 +79,9 @@ class Estimator:
         found = self._scene.step(cloud, time_s, tracks) if self.card.tracked else None
         counts = {0: len(cloud)} if found is None else {t.id: len(t.points) for t in found}
         skeleton, watchers = self.card.skeleton, self._watchers
+        floor_z = -LEVEL_HEIGHT_M if self._given else None
         people = self._follow(cloud, time_s, found)
-        self._watchers = {n: watchers.get(n) or Watcher(skeleton) for n in counts}
+        self._watchers = {n: watchers.get(n) or Watcher(skeleton, floor_z) for n in counts}
         self._levelled_by = {n: m for n, m in self._levelled_by.items() if n in counts}
         return [self._described(person, time_s, counts[person.id]) for person in people]
 

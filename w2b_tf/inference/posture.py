@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from data_pipeline.skeletons import Skeleton
+from data_pipeline.tracking.motion import WALKING_M_S
 
 Posture = Literal["standing", "sitting", "lying", "unknown"]
 
@@ -20,14 +21,17 @@ LASTING_S: dict[Posture, float] = {"standing": 0.7, "sitting": 2.0, "lying": 1.5
 FEWEST_POINTS = 10  # In all, before any posture is given.
 # With a floor that is only guessed, height says nothing, and shape takes so many points a second.
 SHAPE_POINTS, SHAPE_S = 20, 10.0
+# So few points seldom show the legs. Over a floor that is given, the hips' height says more.
+SPARSE_POINTS, SEATED_M, HEIGHT_POINTS = 60, 0.7, 150
 
 _CHAIN = ("shoulder", "hip", "knee", "ankle")
 
 
 class Watcher:
-    """Follows one person. Their joints are level, with z up."""
+    """Follows one person. Their joints are level, with z up; `floor_z` is where it is given."""
 
-    def __init__(self, skeleton: Skeleton) -> None:
+    def __init__(self, skeleton: Skeleton, floor_z: float | None = None) -> None:
+        self._floor_z, self._hips_z = floor_z, 0.0
         names = [f"{side}_{joint}" for joint in _CHAIN for side in ("left", "right")]
         has_all = set(names) <= set(skeleton.joints)
         self._chain = [skeleton.joints.index(name) for name in names] if has_all else None
@@ -47,11 +51,18 @@ class Watcher:
         self._points += points
         self._recent_points = self._recent_points * fading + points
         self._recent_s = self._recent_s * fading + elapsed_s
-        posture = self._settle(self._classify(joints, elapsed_s), time_s)
+        if points and not held:
+            share = min(points / min(self._points, HEIGHT_POINTS), 1)
+            self._hips_z += share * (float(joints[0, 2]) - self._hips_z)
+        posture = self._classify(joints, elapsed_s)
+        speed = self._speed(complex(joints[0, 0], joints[0, 1]), time_s)
+        is_sparse = self._recent_points < SPARSE_POINTS * self._recent_s
+        if self._floor_z is not None and is_sparse and posture != "lying" and speed < WALKING_M_S:
+            posture = "sitting" if self._hips_z - self._floor_z < SEATED_M else "standing"
+        posture = self._settle(posture, time_s)
         shows_shape = self._recent_points >= SHAPE_POINTS * self._recent_s
         if self._points < FEWEST_POINTS or not (knows_floor or shows_shape):
             posture = "unknown"
-        speed = self._speed(complex(joints[0, 0], joints[0, 1]), time_s)
         return posture, 0.0 if held else speed
 
     def _classify(self, joints: np.ndarray, elapsed_s: float) -> Posture:

@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import PositiveFloat, PositiveInt
 
 from data_pipeline.records import XYZ
-from data_pipeline.tracking.scene import HINTS, SceneSteps
+from data_pipeline.tracking.steps import HINTS, SceneSteps
 from w2b_tf.models.config import BaseInput, BodyConfig, DataFacts, Periods, settings
 
 

@@ -4,7 +4,8 @@ import pytest
 from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.records import TI_CHANNELS
 from data_pipeline.tracking.floor import STANDING_M
-from data_pipeline.tracking.scene import Scene, SceneSteps
+from data_pipeline.tracking.scene import Scene
+from data_pipeline.tracking.steps import SceneSteps
 
 
 def watch(mounting, middle, seconds, given=None):

@@ -119,7 +119,7 @@ def test_every_format_has_the_posture_and_the_speed(tmp_path):
         write_poses(tmp_path / name, CONTEXT, [(frame(0), [seated])])
     header, row = (tmp_path / "a.csv").read_text().splitlines()
     assert header.endswith("_deg,posture,speed_mps")
-    assert row.endswith(",sitting,0.250")
+    assert row.endswith(",sitting,0.25000")
     [found] = json.loads((tmp_path / "a.jsonl").read_text())["people"]
     with np.load(tmp_path / "a.npz") as file:
         assert [found[k] for k in ("posture", "speed_mps")] == ["sitting", 0.25]

@@ -14,7 +14,8 @@ import data_pipeline
 from data_pipeline.channels import Channels
 from data_pipeline.datasets import mars, mmpose_nlp
 from data_pipeline.records import TI_CHANNELS, XYZ, Poses, Recording, Subset
-from data_pipeline.tracking.scene import Scene, SceneSteps
+from data_pipeline.tracking.scene import Scene
+from data_pipeline.tracking.steps import SceneSteps
 from tools.benchmarks.scoreboard.measures import (
     FOUND_M,
     JOINT,

@@ -41,7 +41,7 @@ def _person(skeleton: Skeleton, person: Person, angles: bool) -> dict[str, Any]:
     if angles:
         degrees = joint_angles(skeleton, person.joints)
         fields["angles"] = _named(angle_names(skeleton), degrees, decimals=2)
-    return fields | {"posture": person.posture, "speed_mps": round(person.speed_mps, 3)}
+    return fields | {"posture": person.posture, "speed_mps": round(person.speed_mps, 5)}
 
 
 def _named(names: Sequence[str], values: np.ndarray, decimals: int = 5) -> dict[str, Any]:

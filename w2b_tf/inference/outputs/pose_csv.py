@@ -18,7 +18,7 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
             for person in people:
                 values = [f"{value:.5f}" for value in person.joints.ravel()]
                 values += context.extras(person, unknown="")
-                values += [person.posture, f"{person.speed_mps:.3f}"]
+                values += [person.posture, f"{person.speed_mps:.5f}"]
                 writer.writerow(
                     [frame.number, f"{frame.time_s:.4f}", person.id, person.state, *values]
                 )

@@ -98,5 +98,5 @@ def _details(context: Context, track: _Track) -> Iterator[str]:
     for frame, person in track:
         counts = frame.number, person.id, int(person.state == "held")
         extras = context.extras(person, unknown="NaN")
-        extras += [str(_POSTURES.index(person.posture)), f"{person.speed_mps:.3f}"]
+        extras += [str(_POSTURES.index(person.posture)), f"{person.speed_mps:.5f}"]
         yield "\t".join([f"{frame.time_s:.6f}", *map(str, counts), *extras])
