@@ -28,7 +28,11 @@ from w2b_tf.cli.console import log_plainly
 from w2b_tf.inference.card import SHIPPED, find_version
 from w2b_tf.training.presets import ANYWHERE
 
-SHARES = ("simulated_share=0.42", "labelled_share=0.46", "upright_share=0.02")
+# Of the last stages' sequences. Subjects 2 and 3 have the rest: a tenth, in both models.
+SHARES = {
+    "held_out": {"simulated": 0.9, "labelled": 0, "upright": 0},
+    "export": {"simulated": 0.42, "labelled": 0.46, "upright": 0.02},
+}
 
 
 def w2b(*arguments: object) -> None:
@@ -94,11 +98,15 @@ def main() -> None:
     data = "--data", work / "mars", "--simulation", work / "scenes"
     # Each has an equal share, so mmPose-NLP is named twice.
     more = [f"--labelled={work / n}" for n in ("subject4", "mmpose_nlp", "mmpose_nlp", "still")]
-    more += [f"--set={stage}.{share}" for stage in ("localization", "calibration") for share in SHARES]
     # In one run, so that the second model shares the long stages of the first.
     for name, extra in (("held_out", ()), ("export", (*more, "--upright", work / "radhar"))):
         if not (work / name).exists():
-            w2b("train", "--recipe=anywhere", "--run", run, *data, *extra)
+            shares = [
+                f"--set={stage}.{kind}_share={share}"
+                for stage in ("localization", "calibration")
+                for kind, share in SHARES[name].items()
+            ]
+            w2b("train", "--recipe=anywhere", "--run", run, *data, *extra, *shares)
             w2b("export", run, "--out", work / name)
     shutil.rmtree(SHIPPED / "1", ignore_errors=True)
     shutil.copytree(find_version(work / "export"), SHIPPED / "1")

@@ -22,7 +22,7 @@ FEWEST_POINTS = 10  # In all, before any posture is given.
 # With a floor that is only guessed, height says nothing, and shape takes so many points a second.
 SHAPE_POINTS, SHAPE_S = 20, 10.0
 # So few points seldom show the legs. Over a floor that is given, the hips' height says more.
-SPARSE_POINTS, SEATED_M, HEIGHT_POINTS = 60, 0.7, 150
+SPARSE_POINTS, SEATED_M, HEIGHT_POINTS = 60, 0.72, 150
 
 _CHAIN = ("shoulder", "hip", "knee", "ankle")
 

@@ -90,18 +90,23 @@ def tracking_firmware() -> Radar:
 
 
 def still(estimator: Estimator, subset: Subset) -> Rows:
-    radar = tracking_firmware()
+    yield from _still(estimator, subset, tracking_firmware(), "radar reading 3° high")
+    true = replace(tracking_firmware(), elevation_bias=0)
+    yield from _still(estimator, subset, true, "radar true")
+
+
+def _still(estimator: Estimator, subset: Subset, radar: Radar, kind: str) -> Rows:
     for activity, posture in (("sit_still", "sitting"), ("stand_still", "standing")):
         scenes = (simulate_activity(activity, 300, radar, MARS_19, s) for s in seeds(subset, 4))
         plays = [play(estimator, scene) for scene in scenes]
-        yield f"Simulated, {posture}", plays[0]
+        yield f"Simulated, {posture}, {kind}", plays[0]
         empty = np.mean([p.recording.lengths == 0 for p in plays])
         present, ids = np.mean([p.found for p in plays]), max(p.ids for p in plays)
         right = np.mean(
             [[q.posture for q in seen] == [posture] for p in plays for seen in p.people]
         )
         yield Row(
-            f"Simulated, {posture} 5 min, {empty:.0%} of frames empty: present; ids; posture",
+            f"Simulated, {posture} 5 min, {kind}, {empty:.0%} empty: present; ids; posture",
             f"{present:.1%}; {ids}; {right:.1%}",
             "97%; 1; 90%",
             bool(present >= 0.97 and ids == 1 and right >= 0.9),

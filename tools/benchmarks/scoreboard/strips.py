@@ -19,9 +19,9 @@ def write_strips(path: Path, plays: dict[str, Played]) -> None:
         figure.subplots(len(plays), 2, squeeze=False), plays.items(), strict=True
     ):
         times_s, clouds = p.recording.time_s - p.recording.time_s[0], [*p.recording]
-        frames = np.searchsorted(times_s, START_S + STEP_S * np.arange(FRAMES)).clip(
-            max=len(clouds) - 1
-        )
+        frames = np.searchsorted(
+            times_s, START_S + times_s[p.found.argmax()] + STEP_S * np.arange(FRAMES)
+        ).clip(max=len(clouds) - 1)
         room = p.mounting.to_room
         for axes, across, view in zip(
             row, (0, 1), ("from the radar", "from the side"), strict=True
