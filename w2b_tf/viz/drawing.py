@@ -38,10 +38,10 @@ class Drawing:
             point_shape="circle",
             precision="float32",
         )
-        self._bones, self._labels = (
-            scene.add_line_segments(name, np.zeros((1, 2, 3)), rgb(LABELS), thickness=thickness)
-            for name, thickness in (("/people/bones", 0.03), ("/labels/bones", 0.015))
-        )
+        ends = np.zeros((1, 2, 3))
+        # A colour for each end from the start: lines that began with one colour turn white.
+        self._bones = scene.add_line_segments("/people/bones", ends, ends, thickness=0.03)
+        self._labels = scene.add_line_segments("/labels/bones", ends, rgb(LABELS), thickness=0.015)
         self._balls = scene.add_batched_meshes_simple(
             "/radius/balls",
             *_ball(),
