@@ -6,7 +6,8 @@ import numpy as np
 
 from data_pipeline.mounting import levelled, unlevelled
 from data_pipeline.records import Recording
-from data_pipeline.tracking.tracker import LEAKAGE_M, Tracker, near
+from data_pipeline.tracking.clutter import LEAKAGE_M
+from data_pipeline.tracking.tracker import Tracker, near
 
 
 @dataclass(frozen=True)

@@ -48,3 +48,9 @@ def test_speed_is_over_the_floor():
     true = np.linalg.norm(joints[-1, 0] - joints[0, 0]) / 14.9
     assert speeds[10:] == pytest.approx([true] * 140, abs=0.08)
     assert max(watched("jump")[2]) < 0.05
+
+
+def test_a_long_pause_in_a_capture_does_not_make_the_evidence_thin_for_long():
+    pose, watcher = watched("stand_still")[0][0], Watcher(MARS_19)
+    times = np.r_[0:20, 3000:3010] / 10
+    assert [watcher.step(pose, t, 30, False, False)[0] for t in times][-1] == "standing"

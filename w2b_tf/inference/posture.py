@@ -50,7 +50,7 @@ class Watcher:
         fading = math.exp(-elapsed_s / SHAPE_S)
         self._points += points
         self._recent_points = self._recent_points * fading + points
-        self._recent_s = self._recent_s * fading + elapsed_s
+        self._recent_s = self._recent_s * fading + SHAPE_S * (1 - fading)
         if points and not held:
             share = min(points / min(self._points, HEIGHT_POINTS), 1)
             self._hips_z += share * (float(joints[0, 2]) - self._hips_z)
