@@ -18,6 +18,7 @@ import numpy as np
 from data_pipeline.captures import point_csv
 from data_pipeline.datasets import mars
 from data_pipeline.datasets.common import empty_split
+from data_pipeline.mounting import Mounting
 from data_pipeline.pairing.labelled import split_in_time
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece, Poses, Recording
@@ -32,8 +33,10 @@ from w2b_tf.cli.pair import REPORT
 FRAMES = 1200  # Two minutes, for training and validation together.
 TRAINING_SHARE = 0.8
 LEAD_IN_S = 7.0  # How much earlier the camera starts, in the case `paired`.
+MOUNTING = Mounting(0.95)
 CASES = {
     "labels": "The start of each exercise, with MARS's labels",
+    "height": "The same, with the radar's height given",
     "paired": "The same as one capture and a Kinect CSV, through `w2b pair`",
     "narrow": "Two exercises only, scored on the other seven",
 }
@@ -71,12 +74,13 @@ def through_pair(recordings: list[Recording], work: Path) -> Dataset:
         filmed = np.concatenate([joints[:1].repeat(round(LEAD_IN_S * mars.FRAME_RATE), 0), joints])
         write_kinect(work / "kinect.csv", filmed, np.arange(len(filmed)) / mars.FRAME_RATE)
         files = work / "radar.csv", work / "kinect.csv"
-        w2b("pair", *files, "--yaw=0", "--height=0.95", "--out", work / "data")
+        w2b("pair", *files, "--yaw=0", f"--height={MOUNTING.height_m}", "--out", work / "data")
     found = json.loads((work / "data" / REPORT).read_text())
 
     def moved(r: Recording) -> Recording:
         joints = joints_of(r) @ np.transpose(found["rotation"]) + found["translation_m"]
-        return replace(r, poses=Poses.of_one_person(joints, MARS_19))
+        # The guide says to give the same mounting as for `pair`.
+        return replace(r, poses=Poses.of_one_person(joints, MARS_19), mounting=MOUNTING)
 
     split = split_in_time(capture.name, numbers, mars.FRAME_RATE)
     split["test"] = [Piece(r.name, each, len(r)) for r in recordings]
@@ -94,6 +98,8 @@ def measure(case: str, recordings: list[Recording], flags: argparse.Namespace) -
     if case == "paired":
         dataset, scored = through_pair(recordings, work), work / "scored"
     else:
+        if case == "height":
+            recordings = [replace(r, mounting=MOUNTING) for r in recordings]
         narrow = [r for r in recordings if r.action in ("both_arms", "squat")]
         dataset = starts(recordings, narrow if case == "narrow" else recordings)
     if not scored.exists():
