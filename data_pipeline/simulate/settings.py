@@ -18,9 +18,7 @@ class Glint(NamedTuple):
     arms: float = 1.0
     legs: float = 1.0
     head: float = 1.0
-    diffuse: float = (
-        0.25  # The amplitude of skin that is turned away, beside skin that is square on.
-    )
+    diffuse: float = 0.25  # The amplitude of skin that is turned away, beside skin square on.
 
 
 @dataclass(frozen=True)

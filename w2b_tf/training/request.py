@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from data_pipeline.errors import InputError
 from data_pipeline.manifest import Manifest
 from w2b_tf.tasks import POINTS, Task, task_of_data
 from w2b_tf.training.presets import AnyRecipe, recipe_named, task_of
-from w2b_tf.training.run import RECORD, START, Run
+from w2b_tf.training.recipes import EXTRA_DATA
+from w2b_tf.training.run import RECORD, START, DataLink, Run
 from w2b_tf.training.start import Origin, Start, require_changeable
 from w2b_tf.training.stream_recipe import StreamRecipe
 
@@ -34,6 +36,13 @@ class Request:
     start: Start | None = None  # What to fine-tune.
     labelled: tuple[Path, ...] = ()
     upright: tuple[Path, ...] = ()
+
+    def extra_links(self) -> dict[str, Any]:
+        """The plan's fields for each kind of extra data."""
+        return {
+            kind: tuple(DataLink.to(folder, self.run) for folder in getattr(self, kind))
+            for kind in EXTRA_DATA
+        }
 
 
 def make_request(

@@ -13,7 +13,6 @@ from pathlib import Path
 from absl import logging
 
 from data_pipeline.files import remove_drafts, whole
-from w2b_tf.training.recipes import EXTRA_DATA
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import RECORD, RESULT, DataLink, Plan, Run, locked
 from w2b_tf.training.studies import moved
@@ -37,17 +36,13 @@ def is_done(request: Request) -> bool:
     if not all(folder.exists() for folder in request.simulation):
         return False
     run = Run(request.run)
-    links: dict = {
-        kind: tuple(DataLink.to(folder, request.run) for folder in getattr(request, kind))
-        for kind in EXTRA_DATA
-    }
     wanted = replace(
         run.plan,
         data=DataLink.to(request.data, request.run),
         recipe_name=request.recipe_name,
         recipe=replace(request.recipe, runtime=run.plan.recipe.runtime),
         seed=request.seed,
-        **links,
+        **request.extra_links(),
     )
     return wanted == run.plan and all(map(run.finished, request.stages))
 

@@ -5,7 +5,6 @@ import sys
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -105,10 +104,6 @@ def _record_plan(request: Request, data: TrainingData) -> None:
         data.require_labels("validation")
         facts = moved_facts(request.start.origin.facts, facts)
         start = keep_start(request.start, request.run)
-    links: dict[str, Any] = {
-        kind: tuple(DataLink.to(folder, request.run) for folder in getattr(request, kind))
-        for kind in runs.EXTRA_DATA
-    }
     plan = Plan(
         data=DataLink.to(request.data, request.run),
         simulated=data.store.manifest.simulated,
@@ -119,7 +114,7 @@ def _record_plan(request: Request, data: TrainingData) -> None:
         facts=facts,
         profile=profile,
         start=start,
-        **links,
+        **request.extra_links(),
     )
     if (request.run / runs.RECORD).exists():
         before, now = Run(request.run).plan.settings(), plan.settings()
