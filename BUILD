@@ -29,7 +29,7 @@ py_library(
     ] + glob([
         "data_pipeline/boards/cfg/*.cfg",
         "w2b_tf/shipped/**",
-        "w2b_tf/viz/report/*.html",
-        "w2b_tf/viz/report/*.js",
+        "w2b_tf/evaluation/report/*.html",
+        "w2b_tf/evaluation/report/*.js",
     ]),
 )

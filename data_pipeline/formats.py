@@ -20,7 +20,7 @@ DATASETS = {
     "mmbody": "datasets.mmbody",
     "mmfi": "datasets.mmfi",
     "mmpose_nlp": "datasets.mmpose_nlp",
-    "mmvr": "heatmaps.mmvr",
+    "mmvr": "datasets.mmvr",
     "amass": "mocap.amass",
     "bvh": "mocap.bvh",
     "joints22": "mocap.joints22",

@@ -20,13 +20,13 @@ import numpy as np
 from absl import logging
 from tqdm import tqdm
 
-from data_pipeline import files, manifest, shards
 from data_pipeline.errors import InputError
-from data_pipeline.heatmaps import shards as heatmap_shards
 from data_pipeline.heatmaps.records import HeatmapRecording
-from data_pipeline.manifest import Manifest, RecordingEntry
+from data_pipeline.io import files
 from data_pipeline.records import OVERFIT, Dataset, Intensity, Pending, Piece, Recording
 from data_pipeline.skeletons import Skeleton
+from data_pipeline.store import heatmap_shards, manifest, shards
+from data_pipeline.store.manifest import Manifest, RecordingEntry
 
 _WORK = "work"  # The folder, in the draft, of what only resuming needs.
 
@@ -34,7 +34,7 @@ Layout = tuple[tuple[str, ...], Intensity | None, Skeleton | None]
 
 
 @dataclass(frozen=True)
-class Part:
+class WrittenShard:
     """A recording whose shard is on disk."""
 
     format_version: int
@@ -68,8 +68,8 @@ def write_store(dataset: Dataset, folder: Path, format_name: str, workers: int =
 
 def _write_parts(
     sources: Sequence[Recording | Pending], draft: Path, workers: int
-) -> dict[int, Part]:
-    parts: dict[int, Part] = {}
+) -> dict[int, WrittenShard]:
+    parts: dict[int, WrittenShard] = {}
     frames = 0
     slow = any(isinstance(source, Pending) for source in sources)
     results = _results(sources, draft, min(workers, len(sources)) if slow else 1)
@@ -94,7 +94,7 @@ def _write_parts(
 
 def _results(
     sources: Sequence[Recording | Pending], draft: Path, workers: int
-) -> Generator[Part | None, None, None]:
+) -> Generator[WrittenShard | None, None, None]:
     jobs = (partial(_write_part, draft), range(len(sources)), sources)
     if workers <= 1:
         yield from map(*jobs)
@@ -122,11 +122,11 @@ def _follow_parent() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _write_part(draft: Path, shard: int, source: Recording | Pending) -> Part | None:
+def _write_part(draft: Path, shard: int, source: Recording | Pending) -> WrittenShard | None:
     path, record = draft / shards.shard_name(shard), draft / _WORK / f"{shard}.json"
     stamp = _stamp(source) if isinstance(source, Pending) else ""
     if record.exists():
-        part = files.read_json(record, Part, manifest.FORMAT_VERSION)
+        part = files.read_json(record, WrittenShard, manifest.FORMAT_VERSION)
         if part.stamp == stamp and path.exists() and files.sha256(path) == part.sha256:
             return part
         record.unlink()
@@ -141,7 +141,7 @@ def _write_part(draft: Path, shard: int, source: Recording | Pending) -> Part | 
         rows, entry = shards.write_shard(r, draft, shard), RecordingEntry.of(r, source.name)
         layout = (r.channels, r.intensity, r.poses.skeleton if r.poses else None)
     files.write_arrays(record.with_suffix(".npz"), {"rows": rows})
-    part = Part(
+    part = WrittenShard(
         manifest.FORMAT_VERSION, stamp, files.sha256(path), entry, layout, dict(r.losses), r.notes
     )
     if stamp:
@@ -160,7 +160,9 @@ def _stamp(source: Pending) -> str:
     return files.fingerprint([version("w2b-tf"), source.name, reader, seen])
 
 
-def _finish(dataset: Dataset, parts: dict[int, Part], draft: Path, format_name: str) -> Manifest:
+def _finish(
+    dataset: Dataset, parts: dict[int, WrittenShard], draft: Path, format_name: str
+) -> Manifest:
     entries = tuple(part.entry for part in parts.values())
     _check_splits(dataset, entries)
     digests = {shards.shard_name(shard): part.sha256 for shard, part in parts.items()}
@@ -168,7 +170,7 @@ def _finish(dataset: Dataset, parts: dict[int, Part], draft: Path, format_name: 
         (draft / stale).unlink()
     source, entries = heatmap_shards.settle(entries, dataset.source, draft)
 
-    with files.whole(draft / shards.INDEX) as path, path.open("wb") as file:
+    with files.atomic_write(draft / shards.INDEX) as path, path.open("wb") as file:
         shape = (sum(entry.frames for entry in entries),)
         row = heatmap_shards.INDEX_ROW if source else shards.INDEX_ROW
         header = {"descr": row.descr, "fortran_order": False, "shape": shape}

@@ -24,9 +24,9 @@ from data_pipeline.simulate.scenes import radar_for, simulate_activity
 from data_pipeline.skeletons import MARS_19
 from tools.real_data import RADHAR_ACTIVITIES, on_the_points, radhar_files
 from w2b_tf.cli import main as cli
-from w2b_tf.cli.console import log_plainly
+from w2b_tf.console import log_plainly
+from w2b_tf.families.wave2body.presets import ANYWHERE
 from w2b_tf.inference.card import SHIPPED, find_version
-from w2b_tf.training.presets import ANYWHERE
 
 # Of the last stages' sequences. Subjects 2 and 3 have the rest: a tenth, in both models.
 SHARES = {

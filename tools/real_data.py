@@ -7,7 +7,7 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.records import Dataset, Poses, Recording, Subset
-from tools.benchmarks.tracks import part
+from tests.support.recordings import part
 
 MARS_OFFSET_M = 0.16  # MARS's skeletons lie this far to +x of its points.
 RADHAR_ACTIVITIES = ("walk", "jack", "jump", "boxing", "squats")

@@ -8,7 +8,7 @@ import serial
 
 from data_pipeline.boards import dialogue
 from data_pipeline.boards.dialogue import COMMAND_BAUD, RESET
-from data_pipeline.boards.ports import PORT_ERRORS, Ports, open_port, read_waiting
+from data_pipeline.boards.ports import PORT_ERRORS, SerialPorts, open_port, read_waiting
 from data_pipeline.boards.script import Script
 from data_pipeline.captures.ti_stream import PacketParser
 from data_pipeline.errors import InputError
@@ -19,7 +19,7 @@ SILENCE_S = 3.0  # Or five frames, if that is longer.
 class Connection:
     """Every failure is an InputError that names its cause."""
 
-    def __init__(self, ports: Ports, may_swap: bool) -> None:
+    def __init__(self, ports: SerialPorts, may_swap: bool) -> None:
         self._is_started = False
         self.ports = ports
         with ExitStack() as opened, self._plugged():
@@ -39,7 +39,7 @@ class Connection:
                     f"Give --command_port {data} --data_port {command}."
                 )
             self._command, self._data = self._data, self._command
-            self.ports = Ports(data, command, serial_number)
+            self.ports = SerialPorts(data, command, serial_number)
             return other
         if reply.is_echoed or reply.text or other.text:
             raise InputError(

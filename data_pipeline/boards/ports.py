@@ -19,13 +19,15 @@ PORT_ERRORS = (OSError, termios.error)
 _NAME_THEM = "--command_port and --data_port"
 
 
-class Ports(NamedTuple):
+class SerialPorts(NamedTuple):
     command: str
     data: str
     serial_number: str | None = None  # Tells the same board again, whatever its ports are called.
 
 
-def find_ports(command: str | None, data: str | None, serial_number: str | None = None) -> Ports:
+def find_ports(
+    command: str | None, data: str | None, serial_number: str | None = None
+) -> SerialPorts:
     """A port that is not named is looked for by its USB id."""
     if command and data:
         if os.path.realpath(command) == os.path.realpath(data):
@@ -33,12 +35,12 @@ def find_ports(command: str | None, data: str | None, serial_number: str | None 
                 f"{command}: is named as both ports. A board has one for commands and one for "
                 "data. Boards with a single port, such as the IWRL6432, are not supported."
             )
-        return Ports(command, data)
+        return SerialPorts(command, data)
     boards = [pair for pair in _plugged_in() if serial_number in (None, pair.serial_number)]
     if named := command or data:
         for first, second, _ in boards:
             if other := {first: second, second: first}.get(os.path.realpath(named)):
-                return Ports(command or other, data or other)
+                return SerialPorts(command or other, data or other)
         raise InputError(f"{named}: is not a port of a TI board on USB. Give both {_NAME_THEM}.")
     if not boards:
         raise InputError(
@@ -51,7 +53,7 @@ def find_ports(command: str | None, data: str | None, serial_number: str | None 
     return boards[0]
 
 
-def _plugged_in() -> list[Ports]:
+def _plugged_in() -> list[SerialPorts]:
     devices = defaultdict(list)
     for port in list_ports.comports():
         if (port.vid, port.pid) in USB_IDS:
@@ -59,7 +61,7 @@ def _plugged_in() -> list[Ports]:
             devices[socket, port.serial_number].append((interface, port.device))
     # The command port is usually on the bridge's first interface.
     pairs = [(sorted(ports), number) for (_, number), ports in devices.items() if len(ports) == 2]
-    return sorted(Ports(first, second, number) for ((_, first), (_, second)), number in pairs)
+    return sorted(SerialPorts(first, second, number) for ((_, first), (_, second)), number in pairs)
 
 
 def open_port(name: str, baud: int) -> serial.Serial:

@@ -4,13 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from data_pipeline.captures.ti_cfg import (
-    RadarConfig,
-    arguments_of,
-    read_cfg,
-    read_cfg_text,
-    words_of,
-)
+from data_pipeline.captures.ti_cfg import TiConfig, arguments_of, read_cfg, read_cfg_text, words_of
 from data_pipeline.errors import InputError
 
 DATA_BAUD = 921_600
@@ -26,7 +20,7 @@ class Line(NamedTuple):
 class Script:
     path: Path
     text: str
-    config: RadarConfig
+    config: TiConfig
     settings: list[Line]  # All that goes before `start`.
     start: Line
     data_baud: int

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import fft, io
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import whole
+from data_pipeline.io.files import atomic_write
 from data_pipeline.signal.capture import RawCapture
-from data_pipeline.signal.radar import Radar
+from data_pipeline.signal.radar import RawRadar
 from data_pipeline.signal.spectra import window
 
 INTERPOLATION = 5  # Of the range FFT in which the peaks are found.
@@ -30,7 +30,7 @@ class ChannelCalibration:
     fft_size: int | None  # None: that of the capture which it corrects.
 
 
-def read_corrections(path: Path, radar: Radar) -> np.ndarray:
+def read_corrections(path: Path, radar: RawRadar) -> np.ndarray:
     """[channels, samples] to multiply a cube by. Like TI's, they leave the amplitudes alone."""
     found, chirps, board = _read(path), radar.chirps, radar.board
     shape = (len(board.transmitters), len(board.receivers))
@@ -121,5 +121,5 @@ def write(path: Path, calibration: ChannelCalibration) -> None:
         "Slope_MHzperus": calibration.slope_hz_per_s / 1e12,
         "FFT_size": calibration.fft_size or 0,
     }
-    with whole(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         io.savemat(file, {"calibResult": result, "params": params})

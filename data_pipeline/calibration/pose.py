@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.calibration.rig import CAMERA_AXES, MMVR_AXES, SENSOR_AXES, Pose, axes_matrix
+from data_pipeline.camera.rig import CAMERA_AXES, MMVR_AXES, SENSOR_AXES, Pose, axes_matrix
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import Camera
+from data_pipeline.io.tables import NumberTable, find_header, read_table
 from data_pipeline.options import METRES
-from data_pipeline.tables import Table, find_header, read_table
 
 LEAST_SPREAD_M = 0.05
 MOST_GUESSED_TURN = 45.0  # Degrees. A larger one more likely means that the axes were misread.
@@ -18,7 +18,7 @@ _PIXELS = ("u", "v", "depth")
 
 
 @dataclass(frozen=True)
-class Sightings:
+class ReflectorPlaces:
     """[places, 3] each, in metres and in the file's own axes."""
 
     path: Path
@@ -39,7 +39,7 @@ class Fit:
         return float(np.sqrt(np.mean(self.residuals_m**2)))
 
 
-def read_sightings(path: Path, camera: Camera, camera_axes: str = CAMERA_AXES) -> Sightings:
+def read_sightings(path: Path, camera: Camera, camera_axes: str = CAMERA_AXES) -> ReflectorPlaces:
     remedy = "Name the columns radar_x, _y and _z, then camera_x, _y and _z, or u, v and depth."
     header = find_header(path, _RADAR + _CAMERA, _RADAR + _PIXELS, remedy=remedy)
     in_pixels = bool(header.lacks(_CAMERA))
@@ -53,10 +53,10 @@ def read_sightings(path: Path, camera: Camera, camera_axes: str = CAMERA_AXES) -
         seen = camera.unproject(pixels, depth) @ axes_matrix(camera_axes)
     else:
         seen = _metres(table, _CAMERA)
-    return Sightings(path, _metres(table, _RADAR), seen, camera_axes, table.lines)
+    return ReflectorPlaces(path, _metres(table, _RADAR), seen, camera_axes, table.lines)
 
 
-def _metres(table: Table, names: tuple[str, ...]) -> np.ndarray:
+def _metres(table: NumberTable, names: tuple[str, ...]) -> np.ndarray:
     values = np.column_stack([table.in_unit(name, METRES) for name in names])
     if np.median(np.abs(values).max(axis=1)) > 50:
         raise InputError(
@@ -66,7 +66,9 @@ def _metres(table: Table, names: tuple[str, ...]) -> np.ndarray:
     return values
 
 
-def fit_pose(sightings: Sightings, radar_axes: str | None = None, tolerance_m: float = 0.1) -> Fit:
+def fit_pose(
+    sightings: ReflectorPlaces, radar_axes: str | None = None, tolerance_m: float = 0.1
+) -> Fit:
     """With no `radar_axes`, those of the three usual ones that fit with the least turn."""
     path, (radar_spread, camera_spread) = sightings.path, _require_spread(sightings)
     choices = [radar_axes] if radar_axes else [SENSOR_AXES, MMVR_AXES, CAMERA_AXES]
@@ -111,7 +113,7 @@ def _is_far_better(rms_m: float, than_m: float) -> bool:
     return 2 * rms_m + 0.01 < than_m
 
 
-def _require_spread(sightings: Sightings) -> list[np.ndarray]:
+def _require_spread(sightings: ReflectorPlaces) -> list[np.ndarray]:
     """The deviations of the radar's places and the camera's, along their principal axes."""
     count, spreads = len(sightings.lines), []
     if count < 3:
@@ -133,7 +135,7 @@ def _on_a_line(path: Path, sensor: str, within_m: float) -> InputError:
     )
 
 
-def _solve(sightings: Sightings, radar_axes: str) -> Fit:
+def _solve(sightings: ReflectorPlaces, radar_axes: str) -> Fit:
     radar, camera = sightings.radar, sightings.camera
     handedness = np.linalg.det(axes_matrix(radar_axes) @ axes_matrix(sightings.camera_axes))
     left, _, right = np.linalg.svd((camera - camera.mean(axis=0)).T @ (radar - radar.mean(axis=0)))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.captures.clock import Clock
-from data_pipeline.captures.ti_cfg import RadarConfig, read_cfg
+from data_pipeline.captures.clock import FrameTimes
+from data_pipeline.captures.ti_cfg import TiConfig, read_cfg
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
 from data_pipeline.options import Options
@@ -17,7 +17,7 @@ MAX_MAGNITUDE = 1e4  # Of metres and m/s. Only damaged bytes give more.
 
 
 @dataclass(frozen=True)
-class Settings:
+class CaptureSettings:
     """What the flags and a .cfg say together."""
 
     frame_rate: float | None
@@ -25,9 +25,9 @@ class Settings:
     mounting: Mounting | None
 
 
-def settings_of(options: Options, found: RadarConfig | None = None) -> Settings:
+def settings_of(options: Options, found: TiConfig | None = None) -> CaptureSettings:
     """Flags outrank --cfg, which outranks a configuration that came with the capture."""
-    found = found or RadarConfig()
+    found = found or TiConfig()
     given = read_cfg(options.cfg) if options.cfg else found
     mounting = given.mounting or found.mounting
     if options.height is not None:
@@ -37,7 +37,7 @@ def settings_of(options: Options, found: RadarConfig | None = None) -> Settings:
             raise InputError("--tilt needs the radar's height too. Give it with --height.")
         mounting = replace(mounting, tilt_degrees=options.tilt)
     rate = options.frame_rate or given.frame_rate or found.frame_rate
-    return Settings(rate, given.doppler_step_mps, mounting)
+    return CaptureSettings(rate, given.doppler_step_mps, mounting)
 
 
 def sound_points(
@@ -62,8 +62,8 @@ def assemble(
     columns: Mapping[str, np.ndarray],
     lengths: np.ndarray,
     numbers: np.ndarray,
-    clock: Clock,
-    settings: Settings,
+    clock: FrameTimes,
+    settings: CaptureSettings,
     *,
     intensity: Intensity | None,
     losses: Mapping[str, int] | None = None,

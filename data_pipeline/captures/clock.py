@@ -11,25 +11,25 @@ _MIN_COARSE_SPAN_S = 5.0
 _BUNCHED_S = 0.01  # Frames that are closer than this probably arrived together.
 
 
-class Clock(NamedTuple):
+class FrameTimes(NamedTuple):
     time_s: np.ndarray  # From 0.
     rate: float
     notes: tuple[str, ...] = ()
 
 
-def from_counter(numbers: np.ndarray, rate: float, *notes: str) -> Clock:
+def from_counter(numbers: np.ndarray, rate: float, *notes: str) -> FrameTimes:
     steps = np.diff(numbers)
     periods = np.where(steps > 0, steps, RESTART_PAUSE_S * rate)
-    return Clock(np.concatenate([[0], np.cumsum(periods)]) / rate, rate, notes)
+    return FrameTimes(np.concatenate([[0], np.cumsum(periods)]) / rate, rate, notes)
 
 
-def assumed(numbers: np.ndarray, reason: str) -> Clock:
+def assumed(numbers: np.ndarray, reason: str) -> FrameTimes:
     remedy = "Give the radar's settings with --cfg, or its rate with --frame_rate."
     note = f"{reason}, so {ASSUMED_RATE:g} Hz is assumed. {remedy}"
     return from_counter(numbers, ASSUMED_RATE, note)
 
 
-def from_stamps(stamps: np.ndarray, numbers: np.ndarray) -> Clock | None:
+def from_stamps(stamps: np.ndarray, numbers: np.ndarray) -> FrameTimes | None:
     """None if the stamps, in seconds, are no usable clock."""
     gaps, steps = np.diff(stamps), np.diff(numbers)
     counted = steps > 0
@@ -38,7 +38,7 @@ def from_stamps(stamps: np.ndarray, numbers: np.ndarray) -> Clock | None:
     periods = gaps[counted] / steps[counted]
     is_bunched = np.mean(periods < min(_BUNCHED_S, periods.mean() / 4)) > 0.1
     if (gaps > 0).all() and not is_bunched:
-        clock = Clock(stamps - stamps[0], 1 / float(np.median(periods)))
+        clock = FrameTimes(stamps - stamps[0], 1 / float(np.median(periods)))
     elif (gaps > 0).all() or stamps[-1] - stamps[0] >= _MIN_COARSE_SPAN_S:
         clock = _evened(gaps, np.maximum(steps, 1))
     else:
@@ -46,7 +46,7 @@ def from_stamps(stamps: np.ndarray, numbers: np.ndarray) -> Clock | None:
     return clock if RATES[0] <= clock.rate <= RATES[1] else None
 
 
-def _evened(gaps: np.ndarray, steps: np.ndarray) -> Clock:
+def _evened(gaps: np.ndarray, steps: np.ndarray) -> FrameTimes:
     """For a host that gets frames in bunches, or that rounds its clock. Pauses are kept."""
     periods = gaps / steps
     ticks = np.flatnonzero(periods >= min(_BUNCHED_S, periods.max()))
@@ -56,4 +56,4 @@ def _evened(gaps: np.ndarray, steps: np.ndarray) -> Clock:
     rate = float(steps[inner][running[inner]].sum() / gaps[inner][running[inner]].sum())
     time_s = np.concatenate([[0], np.cumsum(np.where(running, steps / rate, gaps))])
     note = f"The time stamps come in bunches, so they are evened out to {rate:.3g} Hz."
-    return Clock(time_s, rate, (note,))
+    return FrameTimes(time_s, rate, (note,))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from data_pipeline.captures import csv_times
 from data_pipeline.errors import InputError
-from data_pipeline.tables import Header, all_rows, plain, possible_headers
+from data_pipeline.io.tables import Header, all_rows, plain, possible_headers
 
 FRAME, COUNT, TIME = "Frame #", "# Obj", "Time"
 CALENDAR = ("Day", "Hour", "Minute", "Second")

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.tables import Header, Parser
+from data_pipeline.io.tables import Header, Parser
 
 NAMES = ("Abs Time", "Timestamp", "Time", "Unix Time", "Datetime", "t")
 _SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}

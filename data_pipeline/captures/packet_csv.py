@@ -7,9 +7,9 @@ import numpy as np
 from data_pipeline.captures import csv_times, ti_packets
 from data_pipeline.captures.ti_stream import Packet, PacketParser
 from data_pipeline.errors import InputError
+from data_pipeline.io.tables import Header, full_rows, unit_of
 from data_pipeline.options import Options
 from data_pipeline.records import Recording
-from data_pipeline.tables import Header, full_rows, unit_of
 
 COLUMNS = ("Timestamp", "RawData")
 _PUNCTUATION = str.maketrans("[],;", "    ")

@@ -18,10 +18,10 @@ from data_pipeline.captures.csv_columns import (
     places_in,
 )
 from data_pipeline.errors import InputError
-from data_pipeline.files import whole
+from data_pipeline.io.files import atomic_write
+from data_pipeline.io.tables import Header, NumberTable, find_header, read_columns, read_table
 from data_pipeline.options import METRES, Options
 from data_pipeline.records import Recording, frame_starts
-from data_pipeline.tables import Header, Table, find_header, read_columns, read_table
 
 HEADER = ("Frame #", "# Obj", "X", "Y", "Z", "Doppler", "Intensity", "Abs Time")
 
@@ -48,7 +48,7 @@ def read(path: Path, options: Options) -> Recording:
 def write(path: Path, recording: Recording) -> None:
     """The recording must have TI_CHANNELS."""
     unit = " [dB]" if recording.intensity == "db" else ""
-    with whole(path) as draft, draft.open("w", newline="") as file:
+    with atomic_write(path) as draft, draft.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(name + unit if name == "Intensity" else name for name in HEADER)
         for number, time_s, points in recording:
@@ -87,7 +87,7 @@ def _read_points(header: Header, options: Options) -> Recording:
     return assemble(path, columns, lengths, numbers, times, settings, intensity=kind, notes=notes)
 
 
-def _read_table(header: Header) -> Table:
+def _read_table(header: Header) -> NumberTable:
     places, rows = places_in(header), None
     if not places.keys() & {FRAME, TIME}:
         if header.lacks(["TrackIndex"]):
@@ -111,7 +111,7 @@ def _read_table(header: Header) -> Table:
     return table
 
 
-def _coordinates(table: Table, unit: str | None) -> dict[str, np.ndarray]:
+def _coordinates(table: NumberTable, unit: str | None) -> dict[str, np.ndarray]:
     columns = {}
     for name in "XYZ":
         stated = table.units[name]
@@ -127,7 +127,7 @@ def _coordinates(table: Table, unit: str | None) -> dict[str, np.ndarray]:
     return columns
 
 
-def _stated_scale(table: Table, name: str) -> str | None:
+def _stated_scale(table: NumberTable, name: str) -> str | None:
     unit = table.units[name]
     if name == "Intensity" and unit in ("", "linear"):
         return "linear"
@@ -137,7 +137,7 @@ def _stated_scale(table: Table, name: str) -> str | None:
     return scale
 
 
-def _starts_by_time(table: Table) -> np.ndarray:
+def _starts_by_time(table: NumberTable) -> np.ndarray:
     times = table.columns[TIME]
     table.require(TIME, np.isfinite(times), "a number or an ISO date and time")
     table.require(TIME, np.diff(times, prepend=times[0]) >= 0, "in order")
@@ -150,7 +150,7 @@ def _starts_by_time(table: Table) -> np.ndarray:
     return starts
 
 
-def _check_order(table: Table, starts: np.ndarray) -> None:
+def _check_order(table: NumberTable, starts: np.ndarray) -> None:
     """A counter may restart now and then. Rows that a spreadsheet sorted go back all the time."""
     backwards = np.flatnonzero(np.diff(table.columns[FRAME][starts]) < 0)
     if len(backwards) > max(1, len(starts) / 10):
@@ -160,7 +160,7 @@ def _check_order(table: Table, starts: np.ndarray) -> None:
         )
 
 
-def _note_if_cut_off(table: Table, starts: np.ndarray, lengths: np.ndarray) -> list[str]:
+def _note_if_cut_off(table: NumberTable, starts: np.ndarray, lengths: np.ndarray) -> list[str]:
     if COUNT in table.columns:
         stated = table.columns[COUNT][starts]
         if lengths[-1] < stated[-1] and (lengths[:-1] == stated[:-1]).all():
@@ -168,7 +168,9 @@ def _note_if_cut_off(table: Table, starts: np.ndarray, lengths: np.ndarray) -> l
     return []
 
 
-def _clock(header: Header, table: Table, starts: np.ndarray, numbers: np.ndarray) -> clock.Clock:
+def _clock(
+    header: Header, table: NumberTable, starts: np.ndarray, numbers: np.ndarray
+) -> clock.FrameTimes:
     if TIME in table.columns:
         stamps = csv_times.in_seconds(header, table.columns[TIME][starts], table.units[TIME])
     elif CALENDAR[0] in table.columns:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from data_pipeline.captures.assemble import assemble, settings_of
-from data_pipeline.captures.clock import Clock
+from data_pipeline.captures.clock import FrameTimes
 from data_pipeline.captures.paths import require_size
 from data_pipeline.captures.recorded_file import Chunk, Reader
 from data_pipeline.captures.ti_cfg import parse_cfg
@@ -50,7 +50,7 @@ def read(path: Path, options: Options) -> Recording:
         {name: np.concatenate([columns[name] for columns, _ in parts]) for name in names},
         np.concatenate([lengths for _, lengths in parts]),
         np.array(numbers),
-        Clock(np.array(times), settings.frame_rate),
+        FrameTimes(np.array(times), settings.frame_rate),
         settings,
         intensity=intensity,
         losses={**framer.parser.losses, "damaged bytes of the file": reader.damaged_bytes},

@@ -29,7 +29,7 @@ Commands = dict[str, list[list[float]]]
 
 
 @dataclass(frozen=True)
-class RadarConfig:
+class TiConfig:
     """None stands for a value that the file does not determine."""
 
     frame_rate: float | None = None
@@ -45,9 +45,9 @@ class RadarConfig:
     mounting: Mounting | None = None
 
 
-def read_cfg(path: Path) -> RadarConfig:
+def read_cfg(path: Path) -> TiConfig:
     config = parse_cfg(read_cfg_text(path).splitlines(), str(path))
-    if config == RadarConfig():
+    if config == TiConfig():
         raise InputError(
             f"{path}: has no frameCfg, channelCfg or sensorPosition line. "
             "Give the .cfg that the radar ran, as UTF-8 text."
@@ -80,11 +80,11 @@ def arguments_of(command: str, text: str) -> list[str]:
     return next((words[1:] for words in lines if words[:1] == [command]), [])
 
 
-def parse_cfg(lines: Iterable[str], source: str) -> RadarConfig:
+def parse_cfg(lines: Iterable[str], source: str) -> TiConfig:
     lines = list(lines)
     commands = read_commands(lines, source)
     last = {name: rows[-1] for name, rows in commands.items()}
-    config = RadarConfig(frame_rate=_frame_rate(commands))
+    config = TiConfig(frame_rate=_frame_rate(commands))
     if "clutterRemoval" in last:
         config = replace(config, clutter_removal=last["clutterRemoval"][-1] == 1)
     if "sensorPosition" in last:
@@ -155,8 +155,8 @@ def _chirps_of_a_frame(commands: Commands) -> list[list[float]]:
 
 
 def _with_resolutions(
-    config: RadarConfig, profile: list[float], last: dict[str, list[float]]
-) -> RadarConfig:
+    config: TiConfig, profile: list[float], last: dict[str, list[float]]
+) -> TiConfig:
     start_hz, chirp_s = profile[1] * 1e9, (profile[2] + profile[4]) * 1e-6
     slope, samples, sample_rate = profile[7] * 1e12, profile[9], profile[10] * 1e3
     span = _LIGHT_MPS * sample_rate / (2 * slope)

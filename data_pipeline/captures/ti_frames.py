@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_pipeline.captures.assemble import Settings, sound_points
+from data_pipeline.captures.assemble import CaptureSettings, sound_points
 from data_pipeline.captures.recorded_file import Chunk
 from data_pipeline.captures.ti_cfg import arguments_of
 from data_pipeline.captures.ti_points import decode, firmware_tracks
@@ -61,7 +61,7 @@ class FrameClock:
 
 
 class Framer:
-    def __init__(self, cfg: str, settings: Settings) -> None:
+    def __init__(self, cfg: str, settings: CaptureSettings) -> None:
         assert settings.frame_rate
         self.parser = PacketParser()
         self._clock = FrameClock(settings.frame_rate)

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from data_pipeline.captures import clock
-from data_pipeline.captures.assemble import Settings, assemble, settings_of
+from data_pipeline.captures.assemble import CaptureSettings, assemble, settings_of
 from data_pipeline.captures.paths import PACKET_PIECES, pieces, require_size
-from data_pipeline.captures.ti_cfg import RadarConfig, read_cfg
+from data_pipeline.captures.ti_cfg import TiConfig, read_cfg
 from data_pipeline.captures.ti_points import decode, firmware_tracks
 from data_pipeline.captures.ti_stream import MAGIC, Packet, PacketParser
 from data_pipeline.errors import InputError
@@ -108,7 +108,7 @@ def to_recording(
     return replace(recording, format="ti_packets")
 
 
-def _config_beside(path: Path) -> tuple[RadarConfig | None, list[str]]:
+def _config_beside(path: Path) -> tuple[TiConfig | None, list[str]]:
     folder = path if path.is_dir() else path.parent
     found = [file for file in folder.glob("[!.]*.[cC][fF][gG]") if file.is_file()]
     found = [file for file in found if file.stem == path.stem] or found
@@ -153,8 +153,11 @@ def _cycle_rate(numbers: np.ndarray, cycles: np.ndarray) -> float | None:
 
 
 def _clock(
-    numbers: np.ndarray, settings: Settings, host_s: np.ndarray | None, by_cycles: float | None
-) -> clock.Clock:
+    numbers: np.ndarray,
+    settings: CaptureSettings,
+    host_s: np.ndarray | None,
+    by_cycles: float | None,
+) -> clock.FrameTimes:
     if rate := settings.frame_rate:
         if by_cycles and abs(by_cycles / rate - 1) > 0.2:
             doubt = f"{rate:.3g} Hz is used, but the cycle counter suggests {by_cycles:.3g} Hz."

@@ -9,7 +9,7 @@ import numpy as np
 from data_pipeline.captures import clock, intensity
 from data_pipeline.captures.assemble import assemble, settings_of
 from data_pipeline.captures.paths import REPLAY_PIECES, pieces, require_size
-from data_pipeline.captures.ti_cfg import RadarConfig, parse_cfg
+from data_pipeline.captures.ti_cfg import TiConfig, parse_cfg
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
 from data_pipeline.options import Options
@@ -21,7 +21,7 @@ _ANGLE_STEP = 0.01  # Radians, in compressed spherical points.
 _COLUMNS = 6  # x, y, z, Doppler, SNR, noise.
 
 
-class _Frame(NamedTuple):
+class _LoggedFrame(NamedTuple):
     number: int
     stamp_s: float
     points: np.ndarray
@@ -82,7 +82,7 @@ def read(path: Path, options: Options) -> Recording:
     )
 
 
-def _load(path: Path) -> tuple[RadarConfig, list[Any]]:
+def _load(path: Path) -> tuple[TiConfig, list[Any]]:
     require_size(path, path.stat().st_size, MAX_FILE_BYTES)
     try:
         content = json.loads(path.read_text(encoding="utf-8-sig"))
@@ -104,7 +104,7 @@ def _load(path: Path) -> tuple[RadarConfig, list[Any]]:
     return parse_cfg(lines, f"{path}: cfg"), content["data"]
 
 
-def _frame(path: Path, index: int, entries: list[Any]) -> _Frame | None:
+def _frame(path: Path, index: int, entries: list[Any]) -> _LoggedFrame | None:
     """None for a packet that the visualizer could not parse."""
     try:
         fields = entries[index]["frameData"]
@@ -126,7 +126,7 @@ def _frame(path: Path, index: int, entries: list[Any]) -> _Frame | None:
         raise InputError(
             f"{path}, entry {index + 1} of 'data': is not a frame ({fault}). Correct or delete it."
         ) from error
-    return _Frame(number, stamp_s, points[:, :_COLUMNS], index == len(entries) - 1, places)
+    return _LoggedFrame(number, stamp_s, points[:, :_COLUMNS], index == len(entries) - 1, places)
 
 
 def _move_to_sensor_frame(

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 
 from data_pipeline.errors import InputError
+from data_pipeline.io.tables import read_table
 from data_pipeline.options import Options
 from data_pipeline.records import (
     TI_CHANNELS,
@@ -20,7 +21,6 @@ from data_pipeline.records import (
     frame_starts,
 )
 from data_pipeline.skeletons import MARS_19
-from data_pipeline.tables import read_table
 
 FRAME_RATE = 10.0
 HELD_OUT_SUBJECT = "subject4"

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.datasets import arrays
 from data_pipeline.datasets.common import (
     empty_split,
     empty_subset_notes,
@@ -13,6 +12,7 @@ from data_pipeline.datasets.common import (
     numbered,
 )
 from data_pipeline.errors import InputError
+from data_pipeline.io import arrays
 from data_pipeline.options import Options
 from data_pipeline.records import TI_CHANNELS, Dataset, Pending, Piece, Recording, Subset
 from data_pipeline.skeletons import SMPL_22

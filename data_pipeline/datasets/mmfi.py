@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_pipeline.datasets import arrays
 from data_pipeline.datasets.common import (
     empty_split,
     empty_subset_notes,
@@ -15,6 +14,7 @@ from data_pipeline.datasets.common import (
     numbered,
 )
 from data_pipeline.errors import InputError
+from data_pipeline.io import arrays
 from data_pipeline.options import Options
 from data_pipeline.records import TI_CHANNELS, Dataset, Pending, Piece, Recording, Split
 from data_pipeline.skeletons import H36M_17

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.datasets.arrays import REMEDY, npz_checksum, numbers, read_npz
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import IMAGE_SHAPE, MAP_SHAPE
 from data_pipeline.heatmaps.records import (
@@ -19,6 +18,7 @@ from data_pipeline.heatmaps.records import (
     HeatmapRecording,
     People,
 )
+from data_pipeline.io.arrays import REMEDY, npz_checksum, numbers, read_npz
 
 KINDS = ("meta", "radar", "bbox", "pose", "mask")
 MAX_ARRAY_BYTES = 32 << 20  # The masks of a hundred people.

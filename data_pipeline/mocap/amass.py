@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.datasets import arrays
 from data_pipeline.errors import InputError
+from data_pipeline.io import arrays
 from data_pipeline.mocap import body_model, clips, kinematics
 from data_pipeline.mocap.body_model import BodyModel
 from data_pipeline.options import Options

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_pipeline.datasets import arrays
 from data_pipeline.errors import InputError
+from data_pipeline.io import arrays
 from data_pipeline.skeletons import SMPL_22
 
 _FAMILIES = {24: "SMPL", 52: "SMPL-H", 55: "SMPL-X"}  # By their counts of joints.

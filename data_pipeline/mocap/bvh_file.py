@@ -23,7 +23,7 @@ _CHANNEL = re.compile("([xyz])(position|rotation)", re.I)
 _REMEDY = "Copy or export it again."
 
 
-class Rig(NamedTuple):
+class BvhHierarchy(NamedTuple):
     """An End Site is a joint too, with no name."""
 
     names: list[str]
@@ -39,13 +39,13 @@ class Rig(NamedTuple):
         return line[::-1]
 
 
-class Clip(NamedTuple):
-    rig: Rig
+class BvhMotion(NamedTuple):
+    rig: BvhHierarchy
     positions: np.ndarray  # [frames, joints, 3], in the file's unit and axes
     frame_time_s: float
 
 
-def read_bvh(path: Path) -> Clip:
+def read_bvh(path: Path) -> BvhMotion:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_BYTES >> 20} MiB. Export it in parts.")
     try:
@@ -76,7 +76,7 @@ def read_bvh(path: Path) -> Clip:
         )
     width = sum(map(len, rig.channels))
     values = np.stack([_numbers(path, n, row, width) for n, row in rows])
-    return Clip(rig, kinematics.positions(_local_motion(rig, values)), float(frame_time_s))
+    return BvhMotion(rig, kinematics.positions(_local_motion(rig, values)), float(frame_time_s))
 
 
 def _numbers(path: Path, line: int, text: str, count: int) -> np.ndarray:
@@ -92,7 +92,7 @@ def _numbers(path: Path, line: int, text: str, count: int) -> np.ndarray:
     return values
 
 
-def _read_hierarchy(path: Path, text: str) -> Rig:
+def _read_hierarchy(path: Path, text: str) -> BvhHierarchy:
     names = [name.strip() for _, name in _JOINT.findall(text)]
     if len(names) > MAX_JOINTS:
         raise InputError(f"{path}: over the limit of {MAX_JOINTS:,} joints. Export only the body.")
@@ -116,7 +116,7 @@ def _read_hierarchy(path: Path, text: str) -> Rig:
     for name, offset, own in zip(names, offsets, channels, strict=True):
         if not (np.isfinite(offset).all() and all(map(_CHANNEL.fullmatch, own))):
             raise InputError(f"{path}: joint {name!r} has a bad OFFSET or CHANNELS. {_REMEDY}")
-    return Rig(names, parents, np.array(offsets), channels)
+    return BvhHierarchy(names, parents, np.array(offsets), channels)
 
 
 def _flattened(root: Any, names: list[str]) -> list[tuple]:
@@ -133,7 +133,9 @@ def _flattened(root: Any, names: list[str]) -> list[tuple]:
     return joints
 
 
-def _local_motion(rig: Rig, values: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+def _local_motion(
+    rig: BvhHierarchy, values: np.ndarray
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     columns = iter(values.T)
     for parent, rest, channels in zip(rig.parents, rig.offsets, rig.channels, strict=True):
         offset = np.tile(rest, (len(values), 1))

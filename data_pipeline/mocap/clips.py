@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.datasets import arrays
 from data_pipeline.errors import InputError
+from data_pipeline.io import arrays
 from data_pipeline.records import Dataset, Pending, Poses, Recording
 from data_pipeline.skeletons import SMPL_22
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from data_pipeline.datasets.arrays import npz_keys
 from data_pipeline.errors import InputError
+from data_pipeline.io.arrays import npz_keys
 from data_pipeline.mocap.kinect import has_joints
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from data_pipeline.captures import clock, csv_times
 from data_pipeline.errors import InputError
+from data_pipeline.io.tables import Header, NumberTable, possible_headers, read_columns, unit_of
 from data_pipeline.mocap import clips, named_points
 from data_pipeline.options import METRES, Options
 from data_pipeline.records import Dataset, Recording
-from data_pipeline.tables import Header, Table, possible_headers, read_columns, unit_of
 
 DEFAULT_RATE = 30.0
 NO_CLOCK = f"The skeletons have no time column, so Kinect's {DEFAULT_RATE:g} Hz is assumed."
@@ -96,7 +96,7 @@ def _stated_unit(path: Path, columns: list[str]) -> str | None:
     return units.pop() if units else None
 
 
-def _require_one_body(table: Table) -> None:
+def _require_one_body(table: NumberTable) -> None:
     """A camera renames someone whom it has lost. It never goes back to an earlier name."""
     if "body" in table.columns:
         rows = np.flatnonzero(np.nan_to_num(table.columns["body"], nan=-1) >= 0)
@@ -109,7 +109,7 @@ def _require_one_body(table: Table) -> None:
             )
 
 
-def _clock(header: Header, table: Table, options: Options) -> clock.Clock:
+def _clock(header: Header, table: NumberTable, options: Options) -> clock.FrameTimes:
     numbers = table.columns.get("frame", np.arange(len(table.lines)))
     if "frame" in table.columns:
         table.require("frame", np.diff(numbers, prepend=-np.inf) > 0, "above the row before's")

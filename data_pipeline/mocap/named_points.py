@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.captures.clock import Clock
+from data_pipeline.captures.clock import FrameTimes
 from data_pipeline.errors import InputError
+from data_pipeline.io.tables import Header, Parser
 from data_pipeline.mocap.bvh import LEG_M, UNITS, infer_unit
 from data_pipeline.mocap.retarget import sided, spellings_of
 from data_pipeline.options import Options
 from data_pipeline.records import Poses, Recording
 from data_pipeline.skeletons import MARS_19
-from data_pipeline.tables import Header, Parser
 
 _SIDES = {"left": "right", "right": "left"}
 # Each landmark's spellings: Kinect's three generations', OpenPose's and Plug-in Gait's.
@@ -102,7 +102,11 @@ def coordinate_parser(header: Header) -> Parser:
 
 
 def motion(
-    path: Path, landmarks: dict[str, np.ndarray], unit: str | None, times: Clock, options: Options
+    path: Path,
+    landmarks: dict[str, np.ndarray],
+    unit: str | None,
+    times: FrameTimes,
+    options: Options,
 ) -> Recording:
     """Each landmark is [frames, 3]. `unit` is the one that the file states."""
     joints, notes = _assemble(path, landmarks)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.mocap.bvh_file import Rig
+from data_pipeline.mocap.bvh_file import BvhHierarchy
 from data_pipeline.skeletons import SMPL_22
 
 # The first name that a rig has wins: "shoulder" is the collar wherever there is also an "arm",
@@ -26,7 +26,7 @@ _TOES = ("toebase", "toe", "toes", "toe0", "ball", "forefoot")
 _SPINE = {"spine1": 0.23, "spine2": 0.5, "spine3": 0.62}  # Of the way from pelvis to neck.
 
 
-def smpl_weights(path: Path, rig: Rig, lengths: np.ndarray) -> np.ndarray:
+def smpl_weights(path: Path, rig: BvhHierarchy, lengths: np.ndarray) -> np.ndarray:
     """[22, rig joints]: each joint as a blend of the rig's. `lengths` are those of its bones."""
     spellings = [spellings_of(name) for name in rig.names]
     has_length = lengths > 1e-4 * lengths.max()
@@ -73,7 +73,7 @@ def smpl_weights(path: Path, rig: Rig, lengths: np.ndarray) -> np.ndarray:
     return np.array([weights[name] for name in SMPL_22.joints])
 
 
-def _trunk(rig: Rig, spellings: list[list[str]], found: dict[str, int]) -> list[int]:
+def _trunk(rig: BvhHierarchy, spellings: list[list[str]], found: dict[str, int]) -> list[int]:
     """From the pelvis to the head. The root may be a marker on the floor, and a 3ds Max Biped's
     legs hang from its spine."""
     line = rig.lineage(found["head"])
@@ -101,7 +101,7 @@ def _find(spellings: list[list[str]], wanted: list[str]) -> int | None:
     return None
 
 
-def _require(path: Path, rig: Rig, part: str, joint: int | None) -> int:
+def _require(path: Path, rig: BvhHierarchy, part: str, joint: int | None) -> int:
     if joint is None:
         some = ", ".join([name for name in rig.names if name][:8])
         raise InputError(

@@ -9,10 +9,10 @@ import numpy as np
 
 from data_pipeline.captures import clock
 from data_pipeline.errors import InputError
+from data_pipeline.io.tables import Header, NumberTable, all_rows, find_header, plain, read_columns
 from data_pipeline.mocap import clips, named_points
 from data_pipeline.options import METRES, Options
 from data_pipeline.records import Dataset, Recording
-from data_pipeline.tables import Header, Table, all_rows, find_header, plain, read_columns
 
 _REMEDY = "Export it as TRC again."
 
@@ -65,7 +65,7 @@ def _rows(header: Header, width: int) -> Iterator[tuple[int, list[str]]]:
         yield line, cells + [""] * (width - len(cells))
 
 
-def _clock(table: Table, options: Options) -> clock.Clock:
+def _clock(table: NumberTable, options: Options) -> clock.FrameTimes:
     numbers, stamps = table.columns["Frame#"], table.columns["Time"]
     table.require("Frame#", np.diff(numbers, prepend=-np.inf) > 0, "above the row before's")
     if options.frame_rate:

@@ -7,7 +7,7 @@ import numpy as np
 
 from data_pipeline.mounting import Mounting
 from data_pipeline.pairing.sightings import Sightings
-from data_pipeline.pairing.track import RADII_M, STEP_S, Reflectors
+from data_pipeline.pairing.track import RADII_M, STEP_S, BodySamples
 
 # A single-chip radar's scatter about a place on the body: along the ray, across it, and upwards.
 _SCATTER_M = np.array([0.06, 0.07, 0.12])
@@ -42,7 +42,7 @@ class Placement(NamedTuple):
 class Meeting:
     """The points, each with the body at its moment, for one clock offset."""
 
-    def __init__(self, seen: Sightings, body: Reflectors, offset_s: float) -> None:
+    def __init__(self, seen: Sightings, body: BodySamples, offset_s: float) -> None:
         moments = np.round((seen.time_s - offset_s) / STEP_S).astype(int)
         self.covered = (moments >= 0) & (moments < len(body.shares))
         self.covered[self.covered] = body.shares[moments[self.covered]].any(axis=1)

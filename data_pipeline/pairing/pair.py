@@ -7,17 +7,17 @@ from typing import Literal
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.manifest import RecordingEntry
 from data_pipeline.mocap.kinect import NO_CLOCK
 from data_pipeline.mounting import LEVEL_HEIGHT_M
 from data_pipeline.pairing.fit import Meeting, Placement
 from data_pipeline.pairing.rhythm import LEAST_OVERLAP_S
 from data_pipeline.pairing.search import LEAST_LOCK, LEAST_MARGIN, Match, search
 from data_pipeline.pairing.sightings import Sightings
-from data_pipeline.pairing.track import JOINT, Track
+from data_pipeline.pairing.track import JOINT, SkeletonTrack
 from data_pipeline.records import Recording
 from data_pipeline.skeletons import MARS_19, joint_map
-from data_pipeline.summary import FLAT_CLOUD, is_flat
+from data_pipeline.store.manifest import RecordingEntry
+from data_pipeline.store.summary import FLAT_CLOUD, is_flat
 
 WITHIN_S = 60.0
 NEAR_S = 1.0  # How well a user who gives an offset is taken to know it.
@@ -29,7 +29,7 @@ Verdict = Literal["paired", "mismatch", "ambiguous_offset", "ambiguous_yaw"]
 
 
 @dataclass(frozen=True)
-class Known:
+class PairingHints:
     """What the user knows, which the motion then need not show."""
 
     offset_s: float | None = None
@@ -67,7 +67,7 @@ class Pairing:
 
 
 def pair(
-    capture: Recording, motion: Recording, known: Known, seen: Sightings | None = None
+    capture: Recording, motion: Recording, known: PairingHints, seen: Sightings | None = None
 ) -> Pairing:
     """`seen` saves tracking the capture again."""
     _check(capture, motion)
@@ -114,17 +114,19 @@ def _row_for_row(seen: Sightings, rate: float, motion: Recording) -> tuple[Sight
     return counted, replace(motion, time_s=time_s, notes=notes)
 
 
-def _pair(capture: Recording, seen: Sightings, motion: Recording, known: Known) -> Pairing | None:
+def _pair(
+    capture: Recording, seen: Sightings, motion: Recording, known: PairingHints
+) -> Pairing | None:
     assert motion.poses is not None
     as_read = np.where(motion.poses.valid[:, 0, :, None], motion.poses.joints[:, 0], np.nan)
     skeleton, time_s = motion.poses.skeleton, motion.time_s - motion.time_s[0]
-    track = Track(
+    track = SkeletonTrack(
         time_s, as_read if skeleton == MARS_19 else joint_map(skeleton, MARS_19) @ as_read
     )
     # Motion capture is calibrated against the floor. A camera is tilted as it was put down.
     level = track.upright() if motion.format == "kinect" else np.eye(3)
-    floor = np.array([0, 0, Track(time_s, track.joints @ level.T).floor_m()])
-    track = Track(time_s, (track.joints @ level.T - floor).astype(np.float32))
+    floor = np.array([0, 0, SkeletonTrack(time_s, track.joints @ level.T).floor_m()])
+    track = SkeletonTrack(time_s, (track.joints @ level.T - floor).astype(np.float32))
     body, mounting = track.reflectors(), capture.mounting
 
     yaw = _facing_yaw(track, seen) if known.facing_radar else known.yaw_degrees
@@ -164,7 +166,7 @@ def _pair(capture: Recording, seen: Sightings, motion: Recording, known: Known) 
         warnings.append("At this --offset, the points do not keep step with the skeletons.")
 
     rotation, translation = placement.rotation @ level, placement.apply(-floor)
-    joints = Track(time_s, as_read).at(seen.frame_time_s - match.offset_s)
+    joints = SkeletonTrack(time_s, as_read).at(seen.frame_time_s - match.offset_s)
     distances = meeting.distances_m(placement)
     return Pairing(
         verdict=verdict,
@@ -194,7 +196,7 @@ def _ranges_m(joints: np.ndarray) -> np.ndarray:
     return np.linalg.norm(_path(joints), axis=1)
 
 
-def _facing_yaw(track: Track, seen: Sightings) -> float:
+def _facing_yaw(track: SkeletonTrack, seen: Sightings) -> float:
     """The yaw at which the person, on average, looks at the radar."""
     sides = [
         [JOINT[f"{side}_{part}"] for part in ("hip", "shoulder")] for side in ("left", "right")

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import correlate
 
 from data_pipeline.pairing.sightings import Sightings
-from data_pipeline.pairing.track import GAP_S, RADII_M, STEP_S, Reflectors
+from data_pipeline.pairing.track import GAP_S, RADII_M, STEP_S, BodySamples
 
 LEAST_OVERLAP_S = 10.0
 _SMOOTH_S = 0.08
@@ -29,7 +29,7 @@ class Correlation(NamedTuple):
     scores: np.ndarray  # Up to 1. -inf where the two overlap too little.
 
 
-def correlation(seen: Sightings, reflectors: Reflectors) -> Correlation:
+def correlation(seen: Sightings, reflectors: BodySamples) -> Correlation:
     radar, body = _of_radar(seen), _of_body(reflectors)
 
     def sums(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ def _of_radar(seen: Sightings) -> Signals:
     )
 
 
-def _of_body(body: Reflectors) -> Signals:
+def _of_body(body: BodySamples) -> Signals:
     velocities = _smooth(body.velocities, _SMOOTH_S)
     centre, flow = (np.einsum("tp,tkp->kt", body.shares, v) for v in (body.positions, velocities))
     return Signals(

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtr
 from data_pipeline.pairing import rhythm
 from data_pipeline.pairing.fit import Meeting, Placement
 from data_pipeline.pairing.sightings import Sightings
-from data_pipeline.pairing.track import STEP_S, Reflectors
+from data_pipeline.pairing.track import STEP_S, BodySamples
 
 # Chosen on MARS's subjects 2 and 3. See docs/own-room.md.
 LEAST_LOCK = 0.9
@@ -39,7 +39,7 @@ class Match:
 
 def search(
     seen: Sightings,
-    body: Reflectors,
+    body: BodySamples,
     window_s: tuple[float, float],
     starts: Sequence[Placement],
     free: Sequence[str],
@@ -103,7 +103,7 @@ def _peaks(offsets: np.ndarray, scores: np.ndarray, count: int) -> list[float]:
 
 def _place(
     seen: Sightings,
-    body: Reflectors,
+    body: BodySamples,
     offset_s: float,
     starts: Sequence[Placement],
     free: Sequence[str],
@@ -117,7 +117,7 @@ def _place(
 
 
 def _scores(
-    seen: Sightings, body: Reflectors, offsets: Sequence[float] | np.ndarray, placement: Placement
+    seen: Sightings, body: BodySamples, offsets: Sequence[float] | np.ndarray, placement: Placement
 ) -> np.ndarray:
     """[offsets, points], with NaN where a point has no body to lie on."""
     table = np.full((len(offsets), len(seen.frame)), np.nan)
@@ -146,7 +146,7 @@ def _unbeaten(table: np.ndarray) -> int:
 
 def _sharpened(
     seen: Sightings,
-    body: Reflectors,
+    body: BodySamples,
     offset_s: float,
     placement: Placement,
     window_s: tuple[float, float],
@@ -167,7 +167,7 @@ def _standard_errors(differences: np.ndarray, stretch: np.ndarray) -> float:
     return float(np.clip(-ndtri(stdtr(witnesses - 1, -student)), -99, 99))  # Few prove less.
 
 
-def _lock(seen: Sightings, body: Reflectors, offset_s: float, placement: Placement) -> float:
+def _lock(seen: Sightings, body: BodySamples, offset_s: float, placement: Placement) -> float:
     """Someone else who does the same exercise keeps step for a while, and then drifts."""
     shifts = np.linspace(-_NEARBY_S, _NEARBY_S, 31)
     table = _scores(seen, body, offset_s + shifts, placement)

@@ -39,7 +39,7 @@ _PLACES = [
 _FROM, _TO, _ALONG, RADII_M, _SHARES = map(np.array, zip(*_PLACES, strict=True))
 
 
-class Reflectors(NamedTuple):
+class BodySamples(NamedTuple):
     """A body every STEP_S, from the start of its track. Where a place is unknown, all is 0."""
 
     positions: np.ndarray  # [times, 3, places]
@@ -48,7 +48,7 @@ class Reflectors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Track:
+class SkeletonTrack:
     time_s: np.ndarray  # [frames], rising from 0
     joints: np.ndarray  # [frames, joints, 3], with z up and NaN where unknown
 
@@ -65,7 +65,7 @@ class Track:
             joints[exact] = self.joints[frame[exact]]
         return joints
 
-    def reflectors(self) -> Reflectors:
+    def reflectors(self) -> BodySamples:
         """Of a track with the mars19 skeleton."""
         time_s = np.arange(0, self.time_s[-1], STEP_S)
         before, now, after = (_along_bones(self.at(time_s + s)) for s in (-_SPAN_S, 0, _SPAN_S))
@@ -75,7 +75,7 @@ class Track:
         now, velocities = (np.where(there[:, None], v, 0) for v in (now, velocities))
         shares = there * _SHARES * (0.2 + np.tanh(np.linalg.norm(velocities, axis=1) / _SEEN_MPS))
         shares /= shares.sum(axis=1, keepdims=True) + 1e-9
-        return Reflectors(now, velocities, shares.astype(np.float32))
+        return BodySamples(now, velocities, shares.astype(np.float32))
 
     def upright(self) -> np.ndarray:
         """The rotation that levels a tilted camera's track: by the floor where the person walks,

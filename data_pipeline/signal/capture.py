@@ -8,8 +8,8 @@ import numpy as np
 from data_pipeline.errors import InputError
 from data_pipeline.signal import raw_files
 from data_pipeline.signal.layout import Layout
-from data_pipeline.signal.radar import BOARDS, Board, Radar
-from data_pipeline.signal.settings import Settings, read_settings
+from data_pipeline.signal.radar import BOARDS, AntennaArray, RawRadar
+from data_pipeline.signal.settings import RawSettings, read_settings
 
 MAX_FRAME_BYTES = 64 << 20  # For each chip.
 _MIRRORED_RATIO = 4.0
@@ -30,7 +30,7 @@ class RawOptions:
 @dataclass(frozen=True)
 class RawCapture:
     path: Path
-    radar: Radar
+    radar: RawRadar
     layout: Layout
     streams: list[raw_files.Stream]
     frames: int
@@ -72,7 +72,7 @@ def open_capture(path: Path, options: RawOptions | None = None) -> RawCapture:
         frames = sum(part.size for part in streams[0]) // layout.frame_bytes(settings.chirps)
     else:
         frames = raw_files.count_frames(streams[0], settings, layout, options.partial)
-    radar = Radar(settings.chirps, board.flipped(options.flip or ""))
+    radar = RawRadar(settings.chirps, board.flipped(options.flip or ""))
     capture = _with_used_lanes(RawCapture(path, radar, layout, streams, frames))
     return replace(capture, notes=(*notes, *_note_if_mirrored(capture)))
 
@@ -89,7 +89,9 @@ def _settings_beside(path: Path) -> Path:
     return found[0]
 
 
-def _board(settings: Settings, named: str | None, is_cascade: bool) -> tuple[Board, list[str]]:
+def _board(
+    settings: RawSettings, named: str | None, is_cascade: bool
+) -> tuple[AntennaArray, list[str]]:
     chirps, name, notes = settings.chirps, named or settings.board, []
     if is_cascade and (name != "cascade" or len(chirps.receivers) != 16):
         raise InputError(
@@ -117,7 +119,7 @@ def _board(settings: Settings, named: str | None, is_cascade: bool) -> tuple[Boa
     return board, notes
 
 
-def _layout(settings: Settings, board: Board, options: RawOptions) -> Layout:
+def _layout(settings: RawSettings, board: AntennaArray, options: RawOptions) -> Layout:
     # The chip decides the lanes: Studio's file counts only those that are in use.
     lanes = None if board.name == "cascade" else options.lanes or board.lanes
     q_first = options.iq_order == "qi" if options.iq_order else settings.q_first

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from data_pipeline.signal.radar import LIGHT_MPS, Radar
+from data_pipeline.signal.radar import LIGHT_MPS, RawRadar
 
 
 def render(
-    radar: Radar,
+    radar: RawRadar,
     positions: np.ndarray,
     velocities: np.ndarray,
     amplitudes: np.ndarray,

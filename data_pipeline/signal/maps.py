@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from data_pipeline.calibration.rig import Pose
+from data_pipeline.camera.rig import Pose
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import View, cell_centres
-from data_pipeline.signal.radar import Radar
+from data_pipeline.signal.radar import RawRadar
 from data_pipeline.signal.spectra import RangeDoppler, Tapers, angle_bins, range_angle
 
 ARRAY_AXIS: dict[View, int] = {"horizontal": 0, "vertical": 2}  # Of (right, ahead, up).
@@ -20,7 +20,7 @@ class Mapper:
 
     def __init__(
         self,
-        radar: Radar,
+        radar: RawRadar,
         view: View = "horizontal",
         pose: Pose | None = None,
         tapers: Tapers | None = None,

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from data_pipeline.errors import InputError
 from data_pipeline.signal import cfar
-from data_pipeline.signal.radar import Radar
+from data_pipeline.signal.radar import RawRadar
 from data_pipeline.signal.spectra import (
     RangeDoppler,
     Tapers,
@@ -42,7 +42,7 @@ class Detector:
 
     def __init__(
         self,
-        radar: Radar,
+        radar: RawRadar,
         detection: Detection | None = None,
         tapers: Tapers | None = None,
         corrections: np.ndarray | None = None,

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.calibration.clock import Schedule
 from data_pipeline.captures.point_csv import HEADER
 from data_pipeline.errors import InputError
-from data_pipeline.files import whole
 from data_pipeline.heatmaps.geometry import MAP_SHAPE, VIEWS, View
 from data_pipeline.heatmaps.mmvr_files import write_frame
 from data_pipeline.heatmaps.records import HeatmapFrame
+from data_pipeline.io.files import atomic_write
 from data_pipeline.records import Frame
 from data_pipeline.signal.capture import RawCapture
+from data_pipeline.signal.frame_plan import FramePlan
 from data_pipeline.signal.maps import Mapper
 from data_pipeline.signal.points import Detector
 
@@ -27,7 +27,7 @@ _STOOD_UP = np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]], np.float32)
 def map_frames(
     captures: Mapping[View, RawCapture],
     mappers: Mapping[View, Mapper],
-    schedule: Schedule,
+    schedule: FramePlan,
     gain: float = 1.0,
 ) -> Iterator[HeatmapFrame]:
     """A view that has no capture is all NaN."""
@@ -47,7 +47,7 @@ def map_frames(
 def write_maps(folder: Path, frames: Iterable[HeatmapFrame]) -> float:
     """Gives the median cell of the first frame, by which to compare scales."""
     median = None
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         for frame in frames:
             write_frame(draft, frame)
@@ -69,7 +69,7 @@ def point_frames(
 def write_points(path: Path, frames: Iterable[Frame]) -> int:
     """Gives the number of points."""
     count = 0
-    with whole(path) as draft, draft.open("w", newline="") as file:
+    with atomic_write(path) as draft, draft.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(f"{name} [dB]" if name == "Intensity" else name for name in HEADER)
         for number, time_s, points in frames:

@@ -75,7 +75,7 @@ class Chirps:
 
 
 @dataclass(frozen=True)
-class Board:
+class AntennaArray:
     """Antennas as (x, z) in half wavelengths: +x right and +z up, as the radar looks out."""
 
     name: str
@@ -85,7 +85,7 @@ class Board:
     inverted: tuple[int, ...] = ()  # Receivers that are fed in opposite phase.
     design_hz: float | None = None  # Where the spacing is half a wavelength; None for anywhere.
 
-    def flipped(self, axes: str) -> "Board":
+    def flipped(self, axes: str) -> "AntennaArray":
         """With "x", "z" or both reversed. Both is the board upside down."""
         right, up = (-1 if axis in axes else 1 for axis in "xz")
         transmitters, receivers = (
@@ -100,23 +100,23 @@ _MIDDLE_RAISED = ((0, 0), (-2, 1), (-4, 0))
 BOARDS = {
     board.name: board
     for board in (
-        Board("iwr1443", _MIDDLE_RAISED, _ROW, lanes=4),
-        Board("iwr1642", ((0, 0), (-4, 0)), _ROW),
-        Board("iwr1843", _MIDDLE_RAISED, _ROW),
-        Board("iwr6843isk", _MIDDLE_RAISED, _ROW),
-        Board(
+        AntennaArray("iwr1443", _MIDDLE_RAISED, _ROW, lanes=4),
+        AntennaArray("iwr1642", ((0, 0), (-4, 0)), _ROW),
+        AntennaArray("iwr1843", _MIDDLE_RAISED, _ROW),
+        AntennaArray("iwr6843isk", _MIDDLE_RAISED, _ROW),
+        AntennaArray(
             "iwr6843aop",
             ((0, 0), (-2, -2), (0, -2)),
             ((-1, -1), (-1, 0), (0, -1), (0, 0)),
             inverted=(1, 3),
         ),
-        Board(
+        AntennaArray(
             "iwr6843ods",
             ((0, 0), (-2, 0), (-2, -2)),
             ((0, 0), (0, -1), (-1, -1), (-1, 0)),
             inverted=(1, 2),
         ),
-        Board(
+        AntennaArray(
             "cascade",
             ((11, 6), (10, 4), (9, 1), *((x, 0) for x in range(32, -1, -4))),
             tuple((first + i, 0) for first in (11, 50, 46, 0) for i in range(4)),
@@ -127,11 +127,11 @@ BOARDS = {
 
 
 @dataclass(frozen=True)
-class Radar:
+class RawRadar:
     """`Radar()` is the four-chip cascade at TI's defaults."""
 
     chirps: Chirps = Chirps()
-    board: Board = BOARDS["cascade"]
+    board: AntennaArray = BOARDS["cascade"]
 
     @property
     def places(self) -> np.ndarray:

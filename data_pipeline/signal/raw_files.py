@@ -9,7 +9,7 @@ from data_pipeline.captures.paths import pieces
 from data_pipeline.captures.ti_stream import MAGIC
 from data_pipeline.errors import InputError
 from data_pipeline.signal.layout import CHIPS, INDEX_HEADER, Layout
-from data_pipeline.signal.settings import Settings
+from data_pipeline.signal.settings import RawSettings
 
 CASCADE_FILE = re.compile(rf"(?:{'|'.join(CHIPS)})_(\d+)_(?:data|idx)\.bin")
 _DCA1000_FILE = re.compile(r"adc_data(_raw)?(_\d+)?\.bin", re.IGNORECASE)
@@ -17,12 +17,12 @@ _UDP_HEADER = bytes.fromhex("01000000 b0050000 000000000000")  # Packet 1, of 1,
 _HSI_HEADER = bytes.fromhex("dc0ada0c") * 2
 
 
-class Part(NamedTuple):
+class FilePart(NamedTuple):
     path: Path
     size: int  # The bytes that count.
 
 
-Stream = list[Part]  # One chip's files, end to end. A frame may straddle two.
+Stream = list[FilePart]  # One chip's files, end to end. A frame may straddle two.
 
 
 def read_span(stream: Stream, start: int, size: int) -> bytes:
@@ -65,10 +65,10 @@ def dca1000_stream(path: Path) -> Stream:
             f"{files[0]}: holds the firmware's packets of points, and no ADC samples. It needs no "
             "processing: give it to `w2b predict` or `w2b prepare`."
         )
-    return [Part(file, file.stat().st_size) for file in files]
+    return [FilePart(file, file.stat().st_size) for file in files]
 
 
-def count_frames(stream: Stream, settings: Settings, layout: Layout, partial: bool) -> int:
+def count_frames(stream: Stream, settings: RawSettings, layout: Layout, partial: bool) -> int:
     size, frame = sum(part.size for part in stream), layout.frame_bytes(settings.chirps)
     expected = settings.frames or max(1, round(size / frame))
     if size < frame or (size != expected * frame and not partial):
@@ -85,7 +85,7 @@ def count_frames(stream: Stream, settings: Settings, layout: Layout, partial: bo
 
 
 def cascade_streams(
-    folder: Path, settings: Settings, layout: Layout, partial: bool
+    folder: Path, settings: RawSettings, layout: Layout, partial: bool
 ) -> list[Stream]:
     """A stream for each chip. A data file may be longer than the frames that its index counts."""
     frame = layout.frame_bytes(settings.chirps)
@@ -102,13 +102,13 @@ def cascade_streams(
                 "frames, so one lost some. Add --partial to read as many as all have."
             )
         for stream, file in zip(streams, files, strict=True):
-            stream.append(Part(file, min(counts) * frame))
+            stream.append(FilePart(file, min(counts) * frame))
     if not any(part.size for part in streams[0]):
         raise InputError(f"{folder}: its index files count no frames. Record again.")
     return streams
 
 
-def _valid_frames(path: Path, settings: Settings, layout: Layout, partial: bool) -> int:
+def _valid_frames(path: Path, settings: RawSettings, layout: Layout, partial: bool) -> int:
     size, frame = path.stat().st_size, layout.frame_bytes(settings.chirps)
     index = path.with_name(path.name.replace("_data", "_idx"))
     frames, written = max(1, round(size / frame)), size
@@ -126,7 +126,7 @@ def _valid_frames(path: Path, settings: Settings, layout: Layout, partial: bool)
 
 
 def _wrong_size(
-    path: Path, size: int, frames: int, settings: Settings, layout: Layout, causes: Sequence[str]
+    path: Path, size: int, frames: int, settings: RawSettings, layout: Layout, causes: Sequence[str]
 ) -> InputError:
     chirps, frame = settings.chirps, layout.frame_bytes(settings.chirps)
     other = f"{settings.path.name} is not what the radar ran"

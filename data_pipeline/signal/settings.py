@@ -28,7 +28,7 @@ _VARIATION_KEYS = ("startFreqVar_MHz", "freqSlopeVar_KHz_usec", "idleTimeVar_use
 
 
 @dataclass(frozen=True)
-class Settings:
+class RawSettings:
     path: Path
     chirps: Chirps
     frames: int  # 0 if the radar ran until it was stopped.
@@ -46,11 +46,11 @@ class _Chirp(NamedTuple):
     transmitters: int  # A bit each.
 
 
-def read_settings(path: Path) -> Settings:
+def read_settings(path: Path) -> RawSettings:
     return _read_studio(path) if path.suffix.lower() == ".json" else _read_cfg(path)
 
 
-def _read_cfg(path: Path) -> Settings:
+def _read_cfg(path: Path) -> RawSettings:
     text = ti_cfg.read_cfg_text(path)
     commands = ti_cfg.read_commands(text.splitlines(), str(path))
     needed = ("channelCfg", "profileCfg", "chirpCfg", "frameCfg")
@@ -78,7 +78,7 @@ def _read_cfg(path: Path) -> Settings:
     swap, interleave = ["", "", *ti_cfg.arguments_of("adcbufcfg", text.casefold())[:-1]][-2:]
     lanes = {"0": 4, "1": 2}.get(interleave)
     board = _board_in(path, text)
-    return Settings(path, chirps, frames, _bits(path, bits), swap == "1", lanes, board)
+    return RawSettings(path, chirps, frames, _bits(path, bits), swap == "1", lanes, board)
 
 
 def _board_in(path: Path, text: str) -> str | None:
@@ -91,7 +91,7 @@ def _board_in(path: Path, text: str) -> str | None:
     return _PLATFORMS.get(platform[1] if platform else "", named[0] if len(named) == 1 else None)
 
 
-def _read_studio(path: Path) -> Settings:
+def _read_studio(path: Path) -> RawSettings:
     remedy = "Give the .mmwave.json that mmWave Studio exports, and not its .setup.json."
     require_size(path, path.stat().st_size, 16 * ti_cfg.MAX_BYTES, remedy)
     try:
@@ -104,7 +104,7 @@ def _read_studio(path: Path) -> Settings:
         raise InputError(f"{path}: cut off or damaged ({error}). {remedy}") from error
 
 
-def _from_studio(path: Path, root: dict[str, Any]) -> Settings:
+def _from_studio(path: Path, root: dict[str, Any]) -> RawSettings:
     devices = sorted(root["mmWaveDevices"], key=lambda device: device.get("mmWaveDeviceId", 0))
     if len(devices) not in (1, 4):
         raise InputError(f"{path}: has {len(devices)} chips. w2b reads one, or a cascade of four.")
@@ -132,7 +132,7 @@ def _from_studio(path: Path, root: dict[str, Any]) -> Settings:
     link = devices[0].get("rawDataCaptureConfig", {})
     lanes = _whole(link.get("rlDevLaneEnable_t", {}).get("laneEn", 0)).bit_count()
     board = "cascade" if len(devices) == 4 else root.get("board")
-    return Settings(
+    return RawSettings(
         path,
         chirps,
         _whole(frame["numFrames"]),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from data_pipeline.signal.radar import Radar
+from data_pipeline.signal.radar import RawRadar
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class RangeDoppler:
 
     def __init__(
         self,
-        radar: Radar,
+        radar: RawRadar,
         channels: np.ndarray,
         tapers: Tapers,
         corrections: np.ndarray | None = None,

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from data_pipeline.files import whole
+from data_pipeline.io.files import atomic_write
 from data_pipeline.signal.layout import (
     CHIP_RECEIVERS,
     CHIP_TRANSMITTERS,
@@ -17,16 +17,16 @@ from data_pipeline.signal.layout import (
     INDEX_HEADER,
     Layout,
 )
-from data_pipeline.signal.radar import SAMPLINGS, Radar
+from data_pipeline.signal.radar import SAMPLINGS, RawRadar
 
 _INDEX_ENTRY = struct.Struct("<28xIQQ")  # It ends in the frame's bytes, time and offset.
 
 
-def write_capture(folder: Path, radar: Radar, cubes: Iterable[np.ndarray]) -> None:
+def write_capture(folder: Path, radar: RawRadar, cubes: Iterable[np.ndarray]) -> None:
     """A new folder that `w2b process` reads. `cubes` are taken one at a time, and clip at int16."""
     is_cascade = radar.board.name == "cascade"
     names = [f"{chip}_0000_data.bin" for chip in CHIPS] if is_cascade else ["adc_data.bin"]
-    with whole(folder) as draft, ExitStack() as stack:
+    with atomic_write(folder) as draft, ExitStack() as stack:
         draft.mkdir()
         files = [stack.enter_context((draft / name).open("wb")) for name in names]
         frames = 0
@@ -41,7 +41,7 @@ def write_capture(folder: Path, radar: Radar, cubes: Iterable[np.ndarray]) -> No
         (draft / "capture.mmwave.json").write_text(text)
 
 
-def _in_file_order(cube: np.ndarray, radar: Radar) -> list[np.ndarray]:
+def _in_file_order(cube: np.ndarray, radar: RawRadar) -> list[np.ndarray]:
     chirps = radar.chirps
     parts = np.stack([cube.real] if chirps.sampling == "real" else [cube.real, cube.imag], axis=-1)
     words = np.rint(parts).clip(-32768, 32767).astype("<i2")
@@ -55,13 +55,13 @@ def _in_file_order(cube: np.ndarray, radar: Radar) -> list[np.ndarray]:
     return [np.pad(np.moveaxis(words, 2, 4), [(0, 0)] * 4 + [(0, unused)])]
 
 
-def _index(radar: Radar, frames: int) -> bytes:
+def _index(radar: RawRadar, frames: int) -> bytes:
     size, period_ns = Layout().frame_bytes(radar.chirps), round(1e9 / radar.chirps.frame_rate)
     entries = (_INDEX_ENTRY.pack(size, i * period_ns, i * size) for i in range(frames))
     return INDEX_HEADER.pack(0, 0, 0, frames, frames * size) + b"".join(entries)
 
 
-def _device(radar: Radar, chip: int, frames: int) -> dict[str, Any]:
+def _device(radar: RawRadar, chip: int, frames: int) -> dict[str, Any]:
     chirps = radar.chirps
 
     def mask(antennas: Iterable[int], per_chip: int) -> str:

@@ -33,13 +33,13 @@ _KINECT_ROOT_BEHIND_HIPS_M = 0.035
 
 
 @dataclass(frozen=True)
-class Person:
+class Physique:
     offsets: np.ndarray  # [22, 3], from each joint's parent
     cycle_s: float  # Of one repetition of an exercise.
     vigour: float
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Person":
+    def draw(cls, rng: np.random.Generator) -> "Physique":
         size, legs = rng.uniform(0.86, 1.1), rng.uniform(0.92, 1.06)
         left = {
             name: size * rng.uniform(0.93, 1.07) * np.array(offset)
@@ -70,7 +70,7 @@ class Person:
 
 
 def assemble(
-    person: Person, pelvis: np.ndarray, chest: np.ndarray, directions: dict[str, np.ndarray]
+    person: Physique, pelvis: np.ndarray, chest: np.ndarray, directions: dict[str, np.ndarray]
 ) -> np.ndarray:
     """[samples, 22, 3] about the pelvis, with the person's bone lengths.
 

@@ -5,7 +5,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
 
 from data_pipeline.records import Recording
-from data_pipeline.simulate.body import JOINT, RATE, SIDES, Person, assemble, unit
+from data_pipeline.simulate.body import JOINT, RATE, SIDES, Physique, assemble, unit
 from data_pipeline.skeletons import SMPL_22, joint_map
 
 JUMP_MPS = 15.0  # A joint that seems to move faster than this is a fault in the capture.
@@ -30,7 +30,7 @@ def usable_joints(clip: Recording) -> np.ndarray:
 
 
 def replay(
-    joints: np.ndarray, frame_rate: float, person: Person, samples: int, rng: np.random.Generator
+    joints: np.ndarray, frame_rate: float, person: Physique, samples: int, rng: np.random.Generator
 ) -> np.ndarray:
     """[samples, 22, 3] at `body.RATE`. At either end the clip slows to a stop and runs back."""
     last = len(joints) - 1
@@ -44,7 +44,7 @@ def replay(
     return _retarget(joints, person)
 
 
-def _retarget(joints: np.ndarray, person: Person) -> np.ndarray:
+def _retarget(joints: np.ndarray, person: Physique) -> np.ndarray:
     """Limbs keep their directions. The trunk is the person's own, as conventions for it differ."""
 
     def between(start: str, end: str) -> np.ndarray:

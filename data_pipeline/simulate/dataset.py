@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from data_pipeline.records import Dataset, Piece, Recording, Split, Subset
-from data_pipeline.simulate.body import RATE, Person, rotation, turned
+from data_pipeline.simulate.body import RATE, Physique, rotation, turned
 from data_pipeline.simulate.motion import ACTIONS, perform
 from data_pipeline.simulate.posture import wander
-from data_pipeline.simulate.radar import Radar, record
+from data_pipeline.simulate.radar import record
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import SMPL_22
 
 # It keeps what does not move, so that no frame is empty. Such strong echoes make ghosts easily.
@@ -17,7 +18,7 @@ RADAR = Radar(clutter_removal=False, ghost_strength=0.01)
 
 def simulate_recording(person: int, action: str, frames: int, seed: int = 0) -> Recording:
     """The person roughly faces the radar at about 2.4 m, and drifts about."""
-    body = Person.draw(np.random.default_rng([seed, person]))
+    body = Physique.draw(np.random.default_rng([seed, person]))
     rng = np.random.default_rng([seed, person, 1 + ACTIONS.index(action)])
     samples = max(round((frames - 1) * RATE / RADAR.frame_rate) + 1, 2)
     joints = perform(body, action, samples, rng)

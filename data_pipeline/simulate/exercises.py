@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from data_pipeline.simulate.body import OUTWARDS, RATE, Person, rotation, turned
+from data_pipeline.simulate.body import OUTWARDS, RATE, Physique, rotation, turned
 from data_pipeline.simulate.posture import ARMS, Posture, ease, wander
 
 
-def raise_arms(p: Posture, person: Person, rng: np.random.Generator, sides: list[int]) -> None:
+def raise_arms(p: Posture, person: Physique, rng: np.random.Generator, sides: list[int]) -> None:
     effort, _ = _repetitions(p, person, rng)
     _lift_arms(p, sides, rng.uniform(1.3, 2.5) * effort, rng)
 
 
-def squat(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def squat(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     effort, _ = _repetitions(p, person, rng)
     p.pelvis += effort[:, None] * person.leg_m * np.array([0, 0.2, -rng.uniform(0.3, 0.6)])
     p.lean += rng.uniform(0.2, 0.7) * effort
@@ -19,7 +19,7 @@ def squat(p: Posture, person: Person, rng: np.random.Generator) -> None:
     p.arms[:] = turned(rotation("x", -p.lean)[:, None, None], p.arms)  # They stay level.
 
 
-def jumping_jack(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def jumping_jack(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """The gentle kind, in which the feet step out in turn."""
     effort, number = _repetitions(p, person, rng, pace=1.4)
     _lift_arms(p, [0, 1], 2.4 * effort, rng)
@@ -27,7 +27,7 @@ def jumping_jack(p: Posture, person: Person, rng: np.random.Generator) -> None:
         _step(p, side, (0.4 * OUTWARDS[side] * person.leg_m, 0), effort * (number % 2 == side), 0.4)
 
 
-def bob(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def bob(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Quick squats, in which the head comes well forward."""
     effort, _ = _repetitions(p, person, rng, pace=rng.uniform(1.1, 1.9))
     p.pelvis += effort[:, None] * person.leg_m * rng.uniform((0, 0.05, -0.65), (0, 0.25, -0.3))
@@ -36,7 +36,7 @@ def bob(p: Posture, person: Person, rng: np.random.Generator) -> None:
     p.arms[:] = turned(rotation("x", -p.lean)[:, None, None], p.arms)
 
 
-def jump(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def jump(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     phase = _hop(p, rng.uniform(1.0, 2.3), rng.uniform(0.05, 0.22), rng)
     p.move_arms(ARMS[rng.choice(["down", "down", "on_lap", "on_hips", "guard"])], rng.uniform())
     swing = rng.uniform(0, 0.9) * np.sin(2 * np.pi * phase)
@@ -44,7 +44,7 @@ def jump(p: Posture, person: Person, rng: np.random.Generator) -> None:
         swing_arm(p, side, swing * rng.uniform(0.4, 0.6))
 
 
-def star_jump(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def star_jump(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Jumping jacks with both feet off the floor."""
     hops = _hop(p, rng.uniform(1.3, 2.1), rng.uniform(0.04, 0.1), rng)
     apart = abs((hops // 1 + ease(hops % 1, 0, 0.5) + 1) % 2 - 1)
@@ -52,7 +52,7 @@ def star_jump(p: Posture, person: Person, rng: np.random.Generator) -> None:
     _lift_arms(p, [0, 1], rng.uniform(1.9, 2.7) * (1 - np.cos(np.pi * (hops + 0.25))) / 2, rng)
 
 
-def box(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def box(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     effort, number = _repetitions(p, person, rng, pace=rng.uniform(2, 5))
     p.move_arms(ARMS[rng.choice(["guard", "guard", "clasped"])])
     p.toes[..., 1] += rng.normal(0, 0.12) * OUTWARDS
@@ -65,7 +65,7 @@ def box(p: Posture, person: Person, rng: np.random.Generator) -> None:
     p.lean += rng.uniform(0, 0.2) * effort
 
 
-def wave(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def wave(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """One arm or both: between two heights in any plane, or held up high."""
     sides = [[0], [1], [0, 1]][rng.integers(3)]
     effort, _ = _repetitions(p, person, rng, pace=rng.uniform(0.8, 2.2))
@@ -91,7 +91,7 @@ def _hop(p: Posture, per_s: float, height_m: float, rng: np.random.Generator) ->
     return hops
 
 
-def march(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def march(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     effort, number = _repetitions(p, person, rng, pace=3)
     p.move_arms(ARMS["on_lap"], rng.uniform(0.3, 1))
     knee = person.leg_m * np.array([0, -0.2, rng.uniform(0.2, 0.45)])
@@ -102,7 +102,7 @@ def march(p: Posture, person: Person, rng: np.random.Generator) -> None:
         swing_arm(p, 1 - side, 0.7 * lift)
 
 
-def front_lunge(p: Posture, person: Person, rng: np.random.Generator, side: int) -> None:
+def front_lunge(p: Posture, person: Physique, rng: np.random.Generator, side: int) -> None:
     effort, _ = _repetitions(p, person, rng, pace=0.8, varied=False)
     stride = rng.uniform((-0.05, -0.95), (0.25, -0.6)) * (OUTWARDS[side], 1) * person.leg_m
     _lunge(p, side, tuple(stride), effort, 0.55, rng)
@@ -111,7 +111,7 @@ def front_lunge(p: Posture, person: Person, rng: np.random.Generator, side: int)
     _hold_arms(p, ["down", "on_hips", "clasped", "clasped", "forward"], effort, rng)
 
 
-def side_lunge(p: Posture, person: Person, rng: np.random.Generator, side: int) -> None:
+def side_lunge(p: Posture, person: Physique, rng: np.random.Generator, side: int) -> None:
     effort, _ = _repetitions(p, person, rng, pace=0.8, varied=False)
     stride = (OUTWARDS[side] * rng.uniform(0.4, 0.8) * person.leg_m, 0)
     _lunge(p, side, stride, effort, 0.75, rng)
@@ -120,7 +120,7 @@ def side_lunge(p: Posture, person: Person, rng: np.random.Generator, side: int) 
     _hold_arms(p, ["spread", "spread", "on_hips", "clasped", "forward"], effort, rng)
 
 
-def limb_extension(p: Posture, person: Person, rng: np.random.Generator, side: int) -> None:
+def limb_extension(p: Posture, person: Physique, rng: np.random.Generator, side: int) -> None:
     """An arm and the leg below it rise sideways, and the trunk leans away."""
     effort, _ = _repetitions(p, person, rng)
     angle = rng.uniform(0.45, 1.1) * effort
@@ -137,7 +137,7 @@ def swing_arm(p: Posture, side: int, forwards: np.ndarray) -> None:
 
 
 def _repetitions(
-    p: Posture, person: Person, rng: np.random.Generator, pace: float = 1, varied: bool = True
+    p: Posture, person: Physique, rng: np.random.Generator, pace: float = 1, varied: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """An effort that rises from 0 to about 1 and falls back, and the number of each repetition."""
     samples = len(p.pelvis)

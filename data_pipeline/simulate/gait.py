@@ -5,7 +5,7 @@ import cmath
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from data_pipeline.simulate.body import RATE, Person, rotation, turned
+from data_pipeline.simulate.body import RATE, Physique, rotation, turned
 from data_pipeline.simulate.exercises import swing_arm, wave
 from data_pipeline.simulate.posture import ARMS, Posture, ease
 
@@ -13,7 +13,7 @@ SWING = 0.42  # The share of a stride for which a foot is in the air.
 TURN_RATE = 2.0  # At most, in radians a second.
 
 
-def walk(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def walk(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """From one spot to another within a circle, with a pause at some."""
     radius, pace = rng.uniform(0.9, 1.9), rng.uniform(0.6, 1.6) * person.leg_m
     # On the complex plane, where a heading of 0 is the direction -1j.
@@ -34,7 +34,7 @@ def walk(p: Posture, person: Person, rng: np.random.Generator) -> None:
     _follow(p, person, path[:, :3], path[:, 3], rng)
 
 
-def pace(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def pace(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """To and fro along a line, from a stroll to a brisk walk, turning at each end."""
     speed, half_m = rng.triangular(0.5, 1.25, 1.7), rng.uniform(1.2, 2.5)
     turn_s, lap = rng.uniform(0.9, 1.6), []
@@ -49,14 +49,14 @@ def pace(p: Posture, person: Person, rng: np.random.Generator) -> None:
     _follow(p, person, np.cumsum(steps, axis=0), heading, rng, rng.uniform(0.82, 1.05))
 
 
-def walk_past(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def walk_past(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Straight on from the origin, in any direction."""
     heading = np.full(len(p.pelvis), rng.uniform(-np.pi, np.pi))
     along = np.arange(len(heading)) / RATE * rng.uniform(0.5, 1.5)
     _follow(p, person, along[:, None] * -rotation("z", heading)[..., 1], heading, rng, 1.0)
 
 
-def walk_backwards(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def walk_backwards(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Forwards and then backwards, never turning. Nobody does that fast."""
     speed, half_m = rng.uniform(0.4, 0.95), rng.uniform(0.6, 1.3)
     laps = np.arange(len(p.pelvis)) / RATE * speed / (2 * half_m) + rng.uniform(0, 2)
@@ -66,7 +66,7 @@ def walk_backwards(p: Posture, person: Person, rng: np.random.Generator) -> None
         wave(p, person, rng)
 
 
-def arrive(p: Posture, person: Person, rng: np.random.Generator) -> float:
+def arrive(p: Posture, person: Physique, rng: np.random.Generator) -> float:
     """Walks up to the origin and stops there, facing -y. Gives the time of that."""
     speed, walk_s = rng.uniform(0.6, 1.3), rng.uniform(2, 3.5)
     time_s = np.arange(len(p.pelvis)) / RATE
@@ -78,7 +78,7 @@ def arrive(p: Posture, person: Person, rng: np.random.Generator) -> float:
     return walk_s + 1.5
 
 
-def turn(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def turn(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """On the spot, by up to a half turn either way, with pauses."""
     time_s = np.arange(len(p.pelvis)) / RATE
     heading, start_s = np.zeros(len(time_s)), rng.uniform(-0.5, 0.5)
@@ -92,7 +92,7 @@ def turn(p: Posture, person: Person, rng: np.random.Generator) -> None:
 
 def _follow(
     p: Posture,
-    person: Person,
+    person: Physique,
     path: np.ndarray,
     heading: np.ndarray,
     rng: np.random.Generator,

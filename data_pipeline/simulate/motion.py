@@ -7,10 +7,10 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.simulate import exercises, gait, resting
-from data_pipeline.simulate.body import SIDES, Person
+from data_pipeline.simulate.body import SIDES, Physique
 from data_pipeline.simulate.posture import Posture, solve
 
-_ACTIVITIES: dict[str, Callable[[Posture, Person, np.random.Generator], None]] = {
+_ACTIVITIES: dict[str, Callable[[Posture, Physique, np.random.Generator], None]] = {
     "walk": gait.walk,
     "turn": gait.turn,
     "sit": resting.sit,
@@ -41,7 +41,7 @@ ACTIVITIES = tuple(_ACTIVITIES)
 ACTIONS = ("left_arm", "right_arm", "squat", "jumping_jack", "march")  # Those of the demo.
 
 
-def perform(person: Person, activity: str, samples: int, rng: np.random.Generator) -> np.ndarray:
+def perform(person: Physique, activity: str, samples: int, rng: np.random.Generator) -> np.ndarray:
     """[samples, 22, 3] at `body.RATE`, from about the origin, with the floor at 0."""
     if activity not in _ACTIVITIES:
         raise InputError(f"No activity is called {activity}. Use one of {', '.join(ACTIVITIES)}.")

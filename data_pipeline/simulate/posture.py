@@ -9,7 +9,7 @@ from data_pipeline.simulate.body import (
     OUTWARDS,
     RATE,
     SIDES,
-    Person,
+    Physique,
     assemble,
     rotation,
     turned,
@@ -45,7 +45,7 @@ class Posture:
     roll: np.ndarray  # Of the whole body, about the way it faces: from the back on to a side.
 
     @classmethod
-    def standing(cls, person: Person, samples: int, rng: np.random.Generator) -> "Posture":
+    def standing(cls, person: Physique, samples: int, rng: np.random.Generator) -> "Posture":
         ankle = (rng.uniform(0.08, 0.16), rng.uniform(0, 0.04), 0)
         toe = (person.offset("left_foot") + ankle) * (1, 1, 0)
         sway = [wander(samples, 0.012, 5, rng), wander(samples, 0.012, 4, rng)]
@@ -70,7 +70,7 @@ def ease(values: np.ndarray, start: float = 0, stop: float = 1) -> np.ndarray:
     return (1 - np.cos(np.pi * np.clip((values - start) / (stop - start), 0, 1))) / 2
 
 
-def solve(person: Person, posture: Posture, rng: np.random.Generator) -> np.ndarray:
+def solve(person: Physique, posture: Posture, rng: np.random.Generator) -> np.ndarray:
     """[samples, 22, 3] with the floor at 0. No two performances hold the upper body alike."""
 
     def unrest(reach: float) -> np.ndarray:
@@ -117,7 +117,7 @@ def _drop(legs: np.ndarray, reach_m: float) -> np.ndarray:
     return gaussian_filter1d(maximum_filter1d(needed, 7), 2, radius=3)[:, None] * (0, 0, 1)
 
 
-def _thigh(person: Person, leg: np.ndarray, hinge: np.ndarray) -> np.ndarray:
+def _thigh(person: Physique, leg: np.ndarray, hinge: np.ndarray) -> np.ndarray:
     """From the hip to a knee that bends about `hinge`, given the way from hip to ankle."""
     thigh, shin = person.length("left_knee"), person.length("left_ankle")
     span = np.linalg.norm(leg, axis=1, keepdims=True)

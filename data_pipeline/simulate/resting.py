@@ -2,48 +2,48 @@
 
 import numpy as np
 
-from data_pipeline.simulate.body import RATE, Person, rotation, turned
+from data_pipeline.simulate.body import RATE, Physique, rotation, turned
 from data_pipeline.simulate.gait import arrive
 from data_pipeline.simulate.posture import ARMS, Posture, ease
 
 FLESH_M = 0.12  # From the pelvis and the spine to what they rest on.
 
 
-def sit(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def sit(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     progress = _there_and_back(len(p.pelvis), rng.uniform(1.3, 2.4), rng)
     _sit_down(p, person, progress, rng.uniform(0.38, 0.5))
     p.recline += rng.uniform(-0.25, 0.25) * ease(progress, 0.6)
     p.move_arms(ARMS[rng.choice(["on_lap", "on_lap", "clasped", "down"])], ease(progress))
 
 
-def stand_still(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def stand_still(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     p.move_arms(ARMS[rng.choice(["down", "down", "down", "folded", "on_hips", "clasped"])])
     _fidget(p, rng)
 
 
-def sit_still(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def sit_still(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     _take_seat(p, person, np.ones(len(p.pelvis)), rng)
 
 
-def come_and_stand(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def come_and_stand(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     arrive(p, person, rng)
     _fidget(p, rng)
 
 
-def come_and_sit(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def come_and_sit(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     there_s = arrive(p, person, rng)
     progress = (np.arange(len(p.pelvis)) / RATE - there_s) / rng.uniform(1.3, 2.4)
     _take_seat(p, person, np.clip(progress, 0, 1), rng)
 
 
-def sit_on_floor(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def sit_on_floor(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     progress = _there_and_back(len(p.pelvis), rng.uniform(2, 3.5), rng, rest_s=8)
     _sit_down(p, person, progress, 0.03)
     p.toes[..., 1] -= rng.uniform(0, 0.45) * person.leg_m * ease(progress, 0.8)[:, None]
     p.move_arms(ARMS[rng.choice(["on_lap", "on_desk"])], ease(progress))
 
 
-def crouch(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def crouch(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Down to the floor with the hands, by the back or by the knees."""
     down, knees = ease(_there_and_back(len(p.pelvis), rng.uniform(0.9, 2), rng)), rng.uniform()
     p.pelvis += down[:, None] * person.leg_m * np.array([0, 0.22, -0.1 - 0.55 * knees])
@@ -51,7 +51,7 @@ def crouch(p: Posture, person: Person, rng: np.random.Generator) -> None:
     p.arms[:] = turned(rotation("x", -p.lean)[:, None, None], p.arms)
 
 
-def lie_on_side(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def lie_on_side(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Lies down, rolls on to either side with the knees drawn up, and stays there."""
     time_s = np.arange(len(p.pelvis)) / RATE + rng.choice([0, 0, 10])
     move_s = rng.uniform(2, 5)
@@ -64,7 +64,9 @@ def lie_on_side(p: Posture, person: Person, rng: np.random.Generator) -> None:
     _fidget(p, rng)
 
 
-def _take_seat(p: Posture, person: Person, progress: np.ndarray, rng: np.random.Generator) -> None:
+def _take_seat(
+    p: Posture, person: Physique, progress: np.ndarray, rng: np.random.Generator
+) -> None:
     """Upright, sunk into a sofa with the legs out, or bent over a desk."""
     slouch, settled = rng.triangular(-1, 0, 1), ease(progress, 0.6)
     _sit_down(p, person, progress, rng.uniform(0.42, 0.52) - 0.1 * max(slouch, 0))
@@ -85,12 +87,12 @@ def _fidget(p: Posture, rng: np.random.Generator) -> None:
         p.lean += rng.normal(0, 0.07) * effort
 
 
-def lie_down(p: Posture, person: Person, rng: np.random.Generator) -> None:
+def lie_down(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """On the back: on the floor, or on a bed, by sitting on its edge and swinging the legs up."""
     _lie(p, person, _there_and_back(len(p.pelvis), rng.uniform(3.5, 5.5), rng), rng)
 
 
-def _lie(p: Posture, person: Person, progress: np.ndarray, rng: np.random.Generator) -> None:
+def _lie(p: Posture, person: Physique, progress: np.ndarray, rng: np.random.Generator) -> None:
     on_bed = rng.random() < 0.5
     height = rng.uniform(0.35, 0.55) if on_bed else 0.03
     _sit_down(p, person, np.minimum(2 * progress, 1), height)
@@ -108,7 +110,7 @@ def _lie(p: Posture, person: Person, progress: np.ndarray, rng: np.random.Genera
     p.toes[:] = seat + turned(rotation("z", p.heading)[:, None], toes)
 
 
-def _sit_down(p: Posture, person: Person, progress: np.ndarray, seat_m: float) -> None:
+def _sit_down(p: Posture, person: Physique, progress: np.ndarray, seat_m: float) -> None:
     down = ease(progress)
     p.pelvis[:, 1] += 0.52 * person.leg_m * down
     p.pelvis[:, 2] += (seat_m + FLESH_M - person.pelvis_height_m) * down

@@ -8,12 +8,13 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.records import Dataset, Pending, Piece, Recording, Split, Subset
-from data_pipeline.simulate.body import RATE, Person, in_skeleton
+from data_pipeline.simulate.body import RATE, Physique, in_skeleton
 from data_pipeline.simulate.clips import replay, usable_joints
 from data_pipeline.simulate.motion import ACTIVITIES, perform
 from data_pipeline.simulate.placement import place
-from data_pipeline.simulate.radar import Radar, frame_count, record
+from data_pipeline.simulate.radar import frame_count, record
 from data_pipeline.simulate.sensors import draw_radar
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import Skeleton
 
 __all__ = ["ACTIVITIES", "Radar", "simulate_activity", "simulate_scenes"]
@@ -38,7 +39,7 @@ def simulate_activity(
 ) -> Recording:
     """The seed picks the person, their motion, their place and the room."""
     rng = np.random.default_rng([seed, *activity.encode()])
-    joints = perform(Person.draw(rng), activity, _samples(seconds, radar), rng)
+    joints = perform(Physique.draw(rng), activity, _samples(seconds, radar), rng)
     joints = place(joints, 0.4 if activity in _AT_ANY_HEADING else 0.7, radar, rng)
     return _watch(joints, activity, radar, skeleton, seed, rng)
 
@@ -120,7 +121,7 @@ def _simulate_clip(
 ) -> Recording:
     rng = np.random.default_rng(seed)
     samples = _samples(seconds, radar)
-    joints = replay(usable_joints(clip), clip.frame_rate, Person.draw(rng), samples, rng)
+    joints = replay(usable_joints(clip), clip.frame_rate, Physique.draw(rng), samples, rng)
     return _watch(place(joints, 0.5, radar, rng), CLIP, radar, skeleton, seed, rng)
 
 

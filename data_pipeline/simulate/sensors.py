@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from data_pipeline.captures.profile import Coverage
 from data_pipeline.mounting import Mounting
-from data_pipeline.profile import Coverage
 from data_pipeline.simulate.placement import FARTHEST_M
 from data_pipeline.simulate.settings import Glint, Radar
 

@@ -7,7 +7,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
 
 if TYPE_CHECKING:
-    from data_pipeline.captures.ti_cfg import RadarConfig
+    from data_pipeline.captures.ti_cfg import TiConfig
 
 _LEVEL = Mounting(height_m=0.95)
 
@@ -70,7 +70,7 @@ class Radar:
                 raise InputError(f"A simulated radar's {name} must be positive, not {value}.")
 
     @classmethod
-    def from_cfg(cls, config: "RadarConfig") -> "Radar":
+    def from_cfg(cls, config: "TiConfig") -> "Radar":
         """What a `.cfg` file leaves unsaid keeps its default."""
         names = (
             "frame_rate",

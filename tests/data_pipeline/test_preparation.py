@@ -7,12 +7,12 @@ import pytest
 
 from data_pipeline.captures import point_csv
 from data_pipeline.errors import InputError
-from data_pipeline.files import locked
 from data_pipeline.formats import read_dataset
+from data_pipeline.io.files import locked
 from data_pipeline.options import Options
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Pending
-from data_pipeline.store import Store
+from data_pipeline.store.points import Store
 from tests.support import contents, numbered_recording
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import data_pipeline
 import w2b_tf
-from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.mounting import Mounting
+from data_pipeline.store.heatmaps import HeatmapStore
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.inference.runtimes import RUNTIMES
 from w2b_tf.training.request import make_request

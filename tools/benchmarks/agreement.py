@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.store import Store
+from data_pipeline.store.points import Store
 from tools.benchmarks.common import table
+from w2b_tf.families.pose.data import PoseData
 from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
 from w2b_tf.models.grouping import group
-from w2b_tf.models.wave2body import Wave2Body
+from w2b_tf.models.wave2body.network import Wave2Body
 from w2b_tf.serving.export import export
-from w2b_tf.training.data import TrainingData
 from w2b_tf.training.run import Run
 from w2b_tf.training.train import load_model
 
@@ -20,7 +20,7 @@ from w2b_tf.training.train import load_model
 def measure(run: Run) -> str:
     model = load_model(run)
     assert isinstance(model, Wave2Body), "give a run of recipe small"
-    data = TrainingData(Store(run.data_folder()), run.plan.split)
+    data = PoseData(Store(run.data_folder()), run.plan.split)
     windows = data.windows(model.spec.input, "test")
     reference = tf.function(lambda batch: model(group(model.spec, batch)), reduce_retracing=True)
     gaps: dict[str, list[float]] = {name: [] for name in RUNTIMES}

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests import miniatures
+from tests.support import miniatures
 from tools.benchmarks.common import in_new_process, table
 
 # Points in each frame of a recording. M4Human has from 85 to 1,435, with a median of 488.
@@ -34,17 +34,17 @@ def prepare(source: Path, out: Path) -> tuple[float, float]:
 
 def feed(folder: Path) -> tuple[float, float]:
     """Samples a second, and the peak memory in MB from opening the data on."""
-    from data_pipeline.batching import shuffled_batches
-    from data_pipeline.store import Store
-    from w2b_tf.models.wave2body import Wave2Body
-    from w2b_tf.training.data import TrainingData
-    from w2b_tf.training.facts import find_facts
-    from w2b_tf.training.presets import PAPER
-    from w2b_tf.training.stages.paired import TranslatorStage
+    from data_pipeline.loading.batching import shuffled_batches
+    from data_pipeline.store.points import Store
+    from w2b_tf.families.pose.data import PoseData
+    from w2b_tf.families.pose.statistics import find_statistics
+    from w2b_tf.families.wave2body.paired_stages import TranslatorStage
+    from w2b_tf.families.wave2body.presets import PAPER
+    from w2b_tf.models.wave2body.network import Wave2Body
 
     recipe = PAPER.changed(*AUGMENTED)
-    data = TrainingData(Store(folder), "cross_subject")
-    model = Wave2Body(recipe.spec(find_facts(data, recipe.input)))
+    data = PoseData(Store(folder), "cross_subject")
+    model = Wave2Body(recipe.spec(find_statistics(data, recipe.input)))
     stage = TranslatorStage(model, data, recipe.translator)
     transform = functools.partial(stage.prepare, training=True)
     size, steps = recipe.translator.batch, range(WARM_UP + TIMED)

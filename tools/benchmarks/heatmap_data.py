@@ -12,19 +12,19 @@ from pathlib import Path
 
 import numpy as np
 
+from data_pipeline.camera.depth import estimate_radar_boxes
 from data_pipeline.formats import read_dataset
 from data_pipeline.heatmaps import geometry
-from data_pipeline.heatmaps.depth import estimate_radar_boxes
 from data_pipeline.heatmaps.geometry import VIEWS
 from data_pipeline.heatmaps.mmvr_files import KINDS, frame_path, read_recording
 from data_pipeline.heatmaps.records import HeatmapFrame
-from data_pipeline.heatmaps.store import HeatmapStore
-from data_pipeline.heatmaps.windows import HeatmapWindows
+from data_pipeline.loading.heatmap_windows import HeatmapWindows
 from data_pipeline.options import Options
 from data_pipeline.preparation import write_store
 from data_pipeline.signal.maps import Mapper
 from data_pipeline.simulate.heatmaps import adc, rig
-from data_pipeline.simulate.heatmaps.scenes import Scene, simulate_rooms
+from data_pipeline.simulate.heatmaps.scenes import RoomScene, simulate_rooms
+from data_pipeline.store.heatmaps import HeatmapStore
 from tools.benchmarks.common import table
 
 SCENES, ADC_SCENES, TIMED_FRAMES = 100, 5, 400
@@ -51,7 +51,7 @@ def against_real(real: HeatmapFrame, simulated: list[HeatmapFrame]) -> str:
     return table(header, rows)
 
 
-def against_adc(scenes: list[Scene]) -> str:
+def against_adc(scenes: list[RoomScene]) -> str:
     rows = []
     for i, view in enumerate(VIEWS):
         mapper, rng, pairs = Mapper(rig.RADAR, view, adc.POSE), np.random.default_rng(0), []
@@ -66,7 +66,7 @@ def against_adc(scenes: list[Scene]) -> str:
     return table(["View", "Correlation", "Mean difference", "RMS difference, strong cells"], rows)
 
 
-def estimated_depths(scenes: list[Scene]) -> str:
+def estimated_depths(scenes: list[RoomScene]) -> str:
     errors = []
     for scene in scenes:
         people = scene.people(1)
@@ -112,7 +112,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="of real MMVR frames")
     folder = parser.parse_args().folder
     real = next(iter(read_recording(folder)))
-    scenes = [Scene((seed,), frames=3) for seed in range(SCENES)]
+    scenes = [RoomScene((seed,), frames=3) for seed in range(SCENES)]
     frames = [HeatmapFrame(1, scene.maps(1), scene.people(1)) for scene in scenes]
     tables = against_real(real, frames), against_adc(scenes[:ADC_SCENES]), estimated_depths(scenes)
     with tempfile.TemporaryDirectory() as scratch:

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.played_board import PlayedBoard, simulated_clouds
+from tests.support.played_board import PlayedBoard, simulated_clouds
 from tools.benchmarks.common import table
 
 Clouds = list[list[list[float]]]

@@ -3,13 +3,13 @@
 import importlib
 from pathlib import Path
 
-from data_pipeline.windows import Arrays
+from data_pipeline.loading.windows import Arrays
 from tools.benchmarks.common import extra_peak_mb
 
 
 def runtime_peak_mb(name: str, version: Path, windows: Arrays) -> float:
     """Loading the model and running it twice, above the imported runtime."""
-    module = importlib.import_module(f"w2b_tf.inference.{name}")
+    module = importlib.import_module(f"w2b_tf.inference.runtimes.{name}")
 
     def work() -> None:
         runtime = module.Windows(version)

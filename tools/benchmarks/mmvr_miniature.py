@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 import w2b_tf
-from tests.heatmap_miniatures import write_mmvr
+from tests.support.heatmap_miniatures import write_mmvr
 from tools.benchmarks.common import table
 from w2b_tf.cli import main as cli
-from w2b_tf.training.heatmap_recipes import HEATMAP_RECIPES
+from w2b_tf.families.heatmap.recipe import HEATMAP_RECIPES
 from w2b_tf.training.rehearsal import data_of
 from w2b_tf.training.run import Run
 from w2b_tf.training.train import load_model

@@ -12,15 +12,15 @@ import numpy as np
 from data_pipeline.formats import read_dataset
 from data_pipeline.heatmaps.geometry import box_iou
 from data_pipeline.heatmaps.records import People
-from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.options import Options
 from data_pipeline.preparation import write_store
 from data_pipeline.records import OVERFIT
+from data_pipeline.store.heatmaps import HeatmapStore
 from tools.benchmarks.common import table
 from tools.benchmarks.mmvr_accuracy import SMALL
-from w2b_tf.evaluation.people import predict
-from w2b_tf.evaluation.people_metrics import CONFIDENT, JOINT_CUT_OFF, SIGMAS
-from w2b_tf.training.heatmap_recipes import HEATMAP_RECIPES
+from w2b_tf.evaluation.detection.metrics import CONFIDENT, JOINT_CUT_OFF, SIGMAS
+from w2b_tf.families.heatmap.recipe import HEATMAP_RECIPES
+from w2b_tf.families.heatmap.scoring import predict
 from w2b_tf.training.request import make_request
 from w2b_tf.training.train import load_model, train
 

@@ -9,10 +9,10 @@ import numpy as np
 from tools.benchmarks.common import in_new_process, table
 from tools.benchmarks.memory import runtime_peak_mb
 from tools.benchmarks.torch_network import TorchNetwork
+from w2b_tf.families.wave2body.presets import PAPER
 from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
 from w2b_tf.models.weights import named_arrays
 from w2b_tf.serving.benchmark import full_windows, median_seconds, write_untrained
-from w2b_tf.training.presets import PAPER
 from w2b_tf.training.run import Run
 
 PEER = "eager PyTorch"

@@ -13,13 +13,13 @@ from scipy.spatial import cKDTree
 from threadpoolctl import threadpool_limits
 
 from data_pipeline.records import XYZ
-from data_pipeline.store import Store
+from data_pipeline.store.points import Store
 from tools.benchmarks import torch_network
 from tools.benchmarks.common import extra_peak_mb, in_new_process, table
+from w2b_tf.families.pose.data import PoseData
 from w2b_tf.models.config import InputConfig
 from w2b_tf.ops import numpy as ours
 from w2b_tf.serving.benchmark import median_seconds
-from w2b_tf.training.data import TrainingData
 from w2b_tf.training.run import Run
 
 CENTRES, NEIGHBOURS, BATCH = 96, 32, 192
@@ -95,7 +95,7 @@ def chamfer_case(a: Clouds, b: Clouds, per_example: int = 1) -> Case:
 
 
 def real_windows(run: Run) -> Clouds:
-    data = TrainingData(Store(run.data_folder()), run.plan.split)
+    data = PoseData(Store(run.data_folder()), run.plan.split)
     windows = data.windows(InputConfig(channels=XYZ), "validation")
     batch = windows.load(np.linspace(0, len(windows) - 1, BATCH).astype(int))
     return [

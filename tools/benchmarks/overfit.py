@@ -14,7 +14,7 @@ from data_pipeline.datasets import mars
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece, Poses, Recording, Split, Subset
 from w2b_tf.evaluation.evaluate import evaluate
-from w2b_tf.evaluation.tables import format_report
+from w2b_tf.evaluation.pose.text import format_report
 from w2b_tf.serving.export import export
 from w2b_tf.training.request import make_request
 from w2b_tf.training.train import train

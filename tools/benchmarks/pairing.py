@@ -14,16 +14,17 @@ from scipy.spatial.transform import Rotation
 
 from data_pipeline.datasets import mars
 from data_pipeline.mounting import Mounting
-from data_pipeline.pairing.pair import Known, pair
+from data_pipeline.pairing.pair import PairingHints, pair
 from data_pipeline.pairing.sightings import Sightings
 from data_pipeline.records import Recording
-from data_pipeline.simulate.body import RATE, Person, in_skeleton
+from data_pipeline.simulate.body import RATE, Physique, in_skeleton
 from data_pipeline.simulate.motion import perform
 from data_pipeline.simulate.placement import place
-from data_pipeline.simulate.radar import Radar, record
+from data_pipeline.simulate.radar import record
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
+from tests.support.recordings import as_kinect, joints_of, part
 from tools.benchmarks.common import table
-from tools.benchmarks.tracks import as_kinect, joints_of, part
 
 MOST_SHIFT_S = 30.0
 FRAME_S = 0.1 + 1e-6
@@ -39,7 +40,7 @@ def offsets(recordings: list[Recording]) -> str:
         shift_s = rng.uniform(-MOST_SHIFT_S, MOST_SHIFT_S)
         cut = int(np.searchsorted(whole.time_s, abs(shift_s)))
         capture, labels = (whole, part(whole, cut)) if shift_s > 0 else (part(whole, cut), whole)
-        found = pair(capture, as_kinect(joints_of(labels), labels.time_s), Known())
+        found = pair(capture, as_kinect(joints_of(labels), labels.time_s), PairingHints())
         error_s = abs(found.match.offset_s - np.sign(shift_s) * whole.time_s[cut])
         outcome = "to one frame" if error_s <= FRAME_S else "wrong, unflagged"
         if found.verdict in ("mismatch", "ambiguous_offset"):
@@ -72,7 +73,7 @@ def strangers(recordings: list[Recording]) -> str:
                 track = as_kinect(joints_of(other), other.time_s)
                 held_out = mars.HELD_OUT_SUBJECT in (capture.subject, other.subject)
                 results[list(GROUPS)[held_out]].append(
-                    pair(capture, track, Known(yaw_degrees=0), seen)
+                    pair(capture, track, PairingHints(yaw_degrees=0), seen)
                 )
     verdicts = ("mismatch", "ambiguous_offset", "paired")
     rows = [
@@ -113,7 +114,7 @@ def _walks(elevation_bias: float, mounting_given: bool) -> Iterator[list[float]]
         rng = np.random.default_rng(seed)
         mounting = Mounting(rng.uniform(0.8, 1.6), rng.uniform(0, 15))
         radar = Radar(mounting=mounting, elevation_bias=elevation_bias)
-        motion = perform(Person.draw(rng), "walk", int((WALK_S + MOST_SHIFT_S) * RATE), rng)
+        motion = perform(Physique.draw(rng), "walk", int((WALK_S + MOST_SHIFT_S) * RATE), rng)
         room = in_skeleton(place(motion, 0.4, radar, rng), MARS_19)
         shift = round(rng.uniform(-MOST_SHIFT_S, MOST_SHIFT_S) * RATE)
         seen, filmed = (room[max(s, 0) :][: int(WALK_S * RATE)] for s in (-shift, shift))
@@ -126,7 +127,7 @@ def _walks(elevation_bias: float, mounting_given: bool) -> Iterator[list[float]]
         time_s = np.arange(len(exact)) / RATE
         track = as_kinect(exact + rng.normal(0, 0.005, exact.shape), time_s)
         found = pair(
-            replace(capture, mounting=mounting if mounting_given else None), track, Known()
+            replace(capture, mounting=mounting if mounting_given else None), track, PairingHints()
         )
 
         gaps = exact @ found.rotation.T + found.translation - mounting.to_sensor(filmed)

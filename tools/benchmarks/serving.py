@@ -10,7 +10,6 @@ import multiprocessing
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -25,10 +24,12 @@ from typing import NamedTuple
 import numpy as np
 
 from data_pipeline.channels import Channels
-from data_pipeline.machine import cores
+from data_pipeline.io.processes import cores
 from data_pipeline.records import Recording
-from data_pipeline.simulate.scenes import Radar, simulate_activity
+from data_pipeline.simulate.scenes import simulate_activity
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
+from tests.support.servers import free_ports
 from tools.benchmarks.common import in_new_process, table
 from w2b_tf.inference.card import Card, find_version
 from w2b_tf.inference.client import Client
@@ -44,11 +45,6 @@ class Outcome(NamedTuple):
     poses: int
     failures: int
     version: int  # The last that answered.
-
-
-def free_ports() -> tuple[int, int]:
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        return a.getsockname()[1], b.getsockname()[1]
 
 
 @contextmanager
@@ -97,7 +93,7 @@ def rest_clients(url: str, scene: Recording, frames: int, rate: float = RATE) ->
 
 def grpc_clients(port: int, card: Card, scene: Recording, frames: int) -> list[Outcome]:
     """Through the official stubs, with no tracking, and with no version named."""
-    from w2b_tf.cli.console import import_tensorflow, log_plainly
+    from w2b_tf.console import import_tensorflow, log_plainly
 
     log_plainly()
     import_tensorflow()

@@ -19,18 +19,18 @@ from data_pipeline.signal.capture import open_capture
 from data_pipeline.signal.echoes import render
 from data_pipeline.signal.maps import Mapper
 from data_pipeline.signal.points import Detector
-from data_pipeline.signal.radar import BOARDS, Chirps, Radar
+from data_pipeline.signal.radar import BOARDS, Chirps, RawRadar
 from data_pipeline.signal.spectra import RangeDoppler, Tapers
 from data_pipeline.signal.writing import write_capture
 from tools.benchmarks.common import extra_peak_mb, in_new_process, table
 
-CASCADE = Radar()
-ONE_CHIP = Radar(Chirps(transmitters=(0, 2, 1), receivers=(0, 1, 2, 3)), BOARDS["iwr1843"])
+CASCADE = RawRadar()
+ONE_CHIP = RawRadar(Chirps(transmitters=(0, 2, 1), receivers=(0, 1, 2, 3)), BOARDS["iwr1843"])
 FRAMES = (8, 80)
 REPEATS = 30
 
 
-def room(radar: Radar) -> np.ndarray:
+def room(radar: RawRadar) -> np.ndarray:
     rng = np.random.default_rng(0)
     places = rng.uniform((-1, 1, -1), (4, 7, 1), (100, 3))
     return render(radar, places, rng.normal(0, 0.5, (100, 3)), rng.uniform(1, 50, 100), 10, rng)

@@ -18,11 +18,12 @@ import data_pipeline
 from data_pipeline.datasets import mars, mmpose_nlp
 from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.records import Recording
-from data_pipeline.simulate.body import RATE, Person, in_skeleton
-from data_pipeline.simulate.motion import perform
-from data_pipeline.simulate.radar import Radar, observe, record
-from data_pipeline.simulate.scenes import ACTIVITIES, simulate_activity
+from data_pipeline.simulate.body import RATE, Physique, in_skeleton
+from data_pipeline.simulate.motion import ACTIVITIES, perform
+from data_pipeline.simulate.radar import observe, record
+from data_pipeline.simulate.scenes import simulate_activity
 from data_pipeline.simulate.sensors import LIKE, draw_radar, like
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from data_pipeline.tracking.scene import Scene
 from data_pipeline.tracking.steps import SceneSteps
@@ -132,7 +133,7 @@ def other_radars(mmpose: Path, radhar: Path) -> str:
     def simulated(name: str, activity: str, height_m: float, away_m: float) -> list[Recording]:
         radar, scenes = like(name, Mounting(height_m)), []
         for rng in map(np.random.default_rng, range(8)):
-            joints = perform(Person.draw(rng), activity, 300, rng)
+            joints = perform(Physique.draw(rng), activity, 300, rng)
             joints[..., 1] += away_m - joints[:, 0, 1].mean()
             seen = radar.mounting.to_sensor(in_skeleton(joints, MARS_19))
             scenes.append(record(name, seen, MARS_19, RATE, radar, rng))

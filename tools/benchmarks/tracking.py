@@ -13,39 +13,12 @@ from scipy.spatial.distance import cdist
 
 import data_pipeline
 from data_pipeline.datasets import mars
-from data_pipeline.records import Poses, Recording
+from data_pipeline.records import Recording
 from data_pipeline.tracking.tracker import Track, Tracker
+from tests.support.recordings import moved, overlaid, poses_of
 from tools.benchmarks.common import table
 
 FOUND_M = 0.7
-
-
-def moved(recording: Recording, dx: float, dy: float, dz: float = 0) -> Recording:
-    """The points and the labels, shifted. Doppler and intensity stay as they were."""
-    poses = _poses(recording)
-    shift = np.array([dx, dy, dz], np.float32)
-    points = recording.points.copy()
-    points[:, :3] += shift
-    return replace(recording, points=points, poses=replace(poses, joints=poses.joints + shift))
-
-
-def overlaid(a: Recording, b: Recording, dx: float, dy: float) -> Recording:
-    """`a` where it is (person 0) and `b` moved (person 1), on `a`'s clock, while both last."""
-    b = moved(b, dx, dy)
-    clouds = [np.concatenate([one.points, two.points]) for one, two in zip(a, b, strict=False)]
-    frames = len(clouds)
-    first, second = _poses(a), _poses(b)
-    joints = np.concatenate([first.joints[:frames], second.joints[:frames]], axis=1)
-    valid = np.concatenate([first.valid[:frames], second.valid[:frames]], axis=1)
-    return replace(
-        a,
-        name=f"{a.name}+{b.name}",
-        points=np.concatenate(clouds),
-        lengths=np.array([len(cloud) for cloud in clouds]),
-        frame_numbers=a.frame_numbers[:frames],
-        time_s=a.time_s[:frames],
-        poses=Poses(joints, valid, first.skeleton),
-    )
 
 
 def follow(recording: Recording) -> list[list[Track]]:
@@ -59,7 +32,7 @@ def score(recording: Recording) -> Counter[str]:
     followed = follow(recording)
     counts = Counter(frames=len(recording), us=round(1e6 * (time.process_time() - start)))
     person_of: dict[int, int] = {}
-    for tracks, pelvises in zip(followed, _poses(recording).joints[:, :, 0, :2], strict=True):
+    for tracks, pelvises in zip(followed, poses_of(recording).joints[:, :, 0, :2], strict=True):
         gaps = cdist(np.reshape([track.centre for track in tracks], (-1, 2)), pelvises)
         paired = zip(*linear_sum_assignment(np.where(gaps <= FOUND_M, gaps, 1e3)), strict=True)
         matches = {tracks[i].id: int(person) for i, person in paired if gaps[i, person] <= FOUND_M}
@@ -123,12 +96,6 @@ def measure_unlabelled(recording: Recording) -> str:
     return table(
         header, [[Path(recording.name).name, f"{len(recording):,}", *shares, str(len(ids))]]
     )
-
-
-def _poses(recording: Recording) -> Poses:
-    if recording.poses is None:
-        raise ValueError(f"{recording.name} has no labels.")
-    return recording.poses
 
 
 def main() -> None:

@@ -4,20 +4,20 @@ import time
 
 import tensorflow as tf
 
-from data_pipeline.store import Store
+from data_pipeline.store.points import Store
 from tools.benchmarks.common import table
-from w2b_tf.training.data import TrainingData
+from w2b_tf.families.pose.data import PoseData
 from w2b_tf.training.families import make_stage
-from w2b_tf.training.feed import make_feed
+from w2b_tf.training.input_pipeline import make_pipeline
 from w2b_tf.training.run import Run
-from w2b_tf.training.steps import Steps
+from w2b_tf.training.steps import StepFunctions
 from w2b_tf.training.train import load_model
 
 WARM_UP, TIMED = 10, 100
 
 
 def measure(run: Run) -> str:
-    data = TrainingData(Store(run.data_folder()), run.plan.split)
+    data = PoseData(Store(run.data_folder()), run.plan.split)
     header = [
         "Stage",
         "Batch",
@@ -28,11 +28,13 @@ def measure(run: Run) -> str:
     return table(header, [_profile(run, data, name) for name in run.plan.recipe.stages()])
 
 
-def _profile(run: Run, data: TrainingData, name: str) -> list[str]:
+def _profile(run: Run, data: PoseData, name: str) -> list[str]:
     schedule = getattr(run.plan.recipe, name)
     stage = make_stage(name, load_model(run), data, run.plan.recipe)
-    feed = make_feed(stage, stage.examples("train"), True, run.plan.recipe.runtime.cache_mb * 1e6)
-    step = Steps(stage, tf.distribute.get_strategy(), xla=False).training(feed.encoded)
+    feed = make_pipeline(
+        stage, stage.examples("train"), True, run.plan.recipe.runtime.cache_mb * 1e6
+    )
+    step = StepFunctions(stage, tf.distribute.get_strategy(), xla=False).training(feed.encoded)
     batches = iter(feed.shuffled(schedule.batch, 0, range(WARM_UP + 2 * TIMED)))
     arguments = tf.constant(1), tf.fill([len(stage.rates)], 1e-5)
     for _ in range(WARM_UP):

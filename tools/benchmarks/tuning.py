@@ -23,12 +23,12 @@ from data_pipeline.pairing.labelled import split_in_time
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece, Poses, Recording
 from data_pipeline.skeletons import MARS_19
-from data_pipeline.store import Store
+from data_pipeline.store.points import Store
+from tests.support.recordings import joints_of, part, write_kinect
 from tools.benchmarks.common import table
-from tools.benchmarks.tracks import joints_of, part, write_kinect
 from tools.build_model import w2b
-from w2b_tf.cli.console import log_plainly
-from w2b_tf.cli.pair import REPORT
+from w2b_tf.cli.commands.pair import REPORT
+from w2b_tf.console import log_plainly
 
 FRAMES = 1200  # Two minutes, for training and validation together.
 TRAINING_SHARE = 0.8
@@ -88,8 +88,8 @@ def through_pair(recordings: list[Recording], work: Path) -> Dataset:
 
 
 def measure(case: str, recordings: list[Recording], flags: argparse.Namespace) -> list[str]:
-    from w2b_tf.evaluation.tuning import before_and_after
-    from w2b_tf.training.data import TrainingData
+    from w2b_tf.families.pose.data import PoseData
+    from w2b_tf.families.pose.finetuning import before_and_after
     from w2b_tf.training.request import make_request
     from w2b_tf.training.train import train
 
@@ -107,7 +107,7 @@ def measure(case: str, recordings: list[Recording], flags: argparse.Namespace) -
     run = train(make_request(work / "run", data, settings=flags.set, start_from=flags.model))
     if flags.validation:
         return [CASES[case], f"{run.result('tuning').validation['mpjpe_mm']:.1f}"]
-    report = before_and_after(run, TrainingData(Store(scored), "time"))
+    report = before_and_after(run, PoseData(Store(scored), "time"))
     before, shifted, after = (report[key] for key in ("before", "shifted", "after"))
     return [
         CASES[case],

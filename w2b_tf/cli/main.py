@@ -10,7 +10,7 @@ from absl.flags import Error as FlagError
 from absl.flags import FlagValues, argparse_flags
 
 from data_pipeline.errors import InputError
-from w2b_tf.cli import (
+from w2b_tf.cli.commands import (
     benchmark,
     calibrate,
     compare,
@@ -32,7 +32,7 @@ from w2b_tf.cli import (
     train,
     view,
 )
-from w2b_tf.cli.console import log_plainly
+from w2b_tf.console import log_plainly
 
 COMMANDS = {
     "demo": demo,

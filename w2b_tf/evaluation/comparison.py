@@ -9,9 +9,9 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.records import Subset
-from w2b_tf.evaluation.bootstrap import DRAWS, LEVEL, paired_interval
+from w2b_tf.evaluation.pose.bootstrap import DRAWS, LEVEL, paired_interval
 from w2b_tf.evaluation.rows import Row, into_rows, reference_row, require_comparable
-from w2b_tf.evaluation.scores import Scores, scored
+from w2b_tf.evaluation.scores import PoseScores, scored
 from w2b_tf.training.run import Run
 
 SIMULATED = "SIMULATED DATA: these figures say nothing of a real radar."
@@ -50,7 +50,7 @@ class Difference:
     interval: tuple[float, float] | None
 
 
-class BaseComparison:
+class Comparison:
     """What the comparisons of every task have."""
 
     def __init__(self, runs: Sequence[Run], choices: Choices) -> None:
@@ -95,12 +95,12 @@ class BaseComparison:
         raise NotImplementedError
 
 
-class Comparison(BaseComparison):
+class PoseComparison(Comparison):
     """Of 3D poses. Where a method takes a `group`, None means all frames."""
 
     def __init__(self, runs: Sequence[Run], choices: Choices) -> None:
         super().__init__(runs, choices)
-        first: Scores = self.scores[self.reference.name][0]
+        first: PoseScores = self.scores[self.reference.name][0]
         self.recordings = first.recordings
         self.metrics = [key for key in self.recordings[0].totals if key != "true_jitter_mm"]
         self.grouped = bool(choices.groups or first.action_groups)
@@ -170,7 +170,7 @@ def _over_seeds(trees: Sequence[Any]) -> Any:
     return trees[0]
 
 
-def _members(scores: Scores, given: Groups | None) -> dict[str, list[int]]:
+def _members(scores: PoseScores, given: Groups | None) -> dict[str, list[int]]:
     """Each group's recordings. Where the data has no groups, each action is one."""
     actions = [recording.action for recording in scores.recordings]
     groups = given or scores.action_groups or {action: [action] for action in actions if action}

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.batching import Batch, ordered_batches
-from data_pipeline.examples import StoredWindows
+from data_pipeline.loading.batching import Batch, ordered_batches
+from data_pipeline.loading.examples import StoredWindows
 from data_pipeline.records import Subset
-from data_pipeline.store import Known, Store
-from w2b_tf.evaluation.analysis import Analysis
-from w2b_tf.evaluation.predictions import BATCH, network_inputs, predict
-from w2b_tf.evaluation.scores import FORMAT_VERSION, Scores
-from w2b_tf.evaluation.tokens import Tokens, nearest_codes, token_recall
-from w2b_tf.models.wave2body import Wave2Body
+from data_pipeline.store.points import LabelLevel, Store
+from w2b_tf.evaluation.pose.analysis import Analysis
+from w2b_tf.evaluation.pose.tokens import Tokens, nearest_codes, token_recall
+from w2b_tf.evaluation.scores import FORMAT_VERSION, PoseScores
+from w2b_tf.families.pose.data import PoseData
+from w2b_tf.families.pose.losses import root_centred
+from w2b_tf.families.pose.scoring import BATCH, network_inputs, predict
+from w2b_tf.models.wave2body.network import Wave2Body
 from w2b_tf.models.weights import load_weights
-from w2b_tf.training.data import TrainingData
-from w2b_tf.training.origin import weight_files
+from w2b_tf.training.finetune.weights import weight_files
 from w2b_tf.training.run import Run
-from w2b_tf.training.stages.common import root_centred
 from w2b_tf.training.train import load_model
 
 
@@ -28,11 +28,11 @@ def evaluate(run: Run, subset: Subset = "test", data_folder: Path | None = None)
     return run.plan.task.score(run, subset, data_folder).summary
 
 
-def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> Scores:
+def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> PoseScores:
     """Afresh, and with no change to the run. `scores.scored` keeps the result."""
     run.require_finished("evaluate")
     plan, model = run.plan, load_model(run)
-    data = TrainingData(Store(run.data_folder(data_folder)), plan.split)
+    data = PoseData(Store(run.data_folder(data_folder)), plan.split)
     manifest = data.store.manifest
     positions, predicted, radius = predict(model, data, subset)
     analysis = Analysis(data.source(subset), positions, predicted, data.mean_pose())
@@ -49,7 +49,7 @@ def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) ->
     if radius is not None:
         summary["radius"] = analysis.errors.against(1000 * radius)
 
-    whole = data.store.known(positions) == Known.EVERY_JOINT  # Only a whole pose has tokens.
+    whole = data.store.known(positions) == LabelLevel.EVERY_JOINT  # Only a whole pose has tokens.
     stages = plan.recipe.stages()
     has_tokens = "translator" in stages and "body_tokenizer" in stages and whole.any()
     if has_tokens and isinstance(model, Wave2Body):
@@ -63,7 +63,7 @@ def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) ->
         recall = token_recall(tokens, body.config.slots, *names)
         summary["tokens"] = {"codes": body.config.codes, **recall}
 
-    return Scores(
+    return PoseScores(
         format_version=FORMAT_VERSION,
         summary=summary,
         actions=list(dict.fromkeys(entry.action for entry in manifest.recordings)),

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import fingerprint
+from data_pipeline.io.files import fingerprint
+from w2b_tf.families.stream.recipe import StreamRecipe
 from w2b_tf.training.recipes import EXTRA_DATA
 from w2b_tf.training.run import RECORD, Run
-from w2b_tf.training.stream_recipe import StreamRecipe
 
 _UNPAIRED_STAGES = ("radar_tokenizer", "body_tokenizer", "body_tuning")
 _PAPERS_MODEL = ("small", "paper", "paper_m4human", "paper_mmbody", "paper_mmbody_authors")

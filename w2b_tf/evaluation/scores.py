@@ -8,16 +8,16 @@ from typing import Any
 from absl import logging
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import fingerprint, read_json, sha256, write_json
+from data_pipeline.io.files import fingerprint, read_json, sha256, write_json
 from data_pipeline.records import Subset
-from w2b_tf.evaluation.analysis import RecordingTotals, ShownFrame
+from w2b_tf.evaluation.pose.analysis import RecordingTotals, ShownFrame
 from w2b_tf.training.run import RESULT, Run
 
 FORMAT_VERSION = 1  # Raise it when a figure is added or changes its meaning: runs are scored again.
 
 
 @dataclass(frozen=True)
-class Scores:
+class PoseScores:
     format_version: int
     summary: dict[str, Any]  # What `w2b evaluate --json` prints.
     actions: list[str]  # All of the data's, tested or not.
@@ -28,7 +28,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class PeopleScores:
+class DetectionScores:
     """Of a run on heatmaps."""
 
     format_version: int
@@ -36,12 +36,12 @@ class PeopleScores:
     picture: str  # A few frames as a JPEG, in base 64. Empty if no frame has people.
 
 
-def read_pose_scores(path: Path) -> Scores:
-    return read_json(path, Scores, FORMAT_VERSION)
+def read_pose_scores(path: Path) -> PoseScores:
+    return read_json(path, PoseScores, FORMAT_VERSION)
 
 
-def read_people_scores(path: Path) -> PeopleScores:
-    return read_json(path, PeopleScores, FORMAT_VERSION)
+def read_people_scores(path: Path) -> DetectionScores:
+    return read_json(path, DetectionScores, FORMAT_VERSION)
 
 
 def scores_path(run: Run, subset: Subset = "test") -> Path:

@@ -10,13 +10,13 @@ import numpy as np
 from absl import logging
 from pydantic import TypeAdapter, ValidationError
 
+from data_pipeline.captures.profile import Coverage, Profile
 from data_pipeline.errors import InputError
-from data_pipeline.files import first_fault, read_json
-from data_pipeline.profile import Coverage, Profile
+from data_pipeline.io.files import first_fault, read_json
+from data_pipeline.loading.windows import Arrays, Window
 from data_pipeline.records import Intensity, Recording
 from data_pipeline.skeletons import Skeleton
 from data_pipeline.tracking.steps import SceneSteps
-from data_pipeline.windows import Arrays, Window
 from w2b_tf.tasks import POINTS, TASKS, Task
 
 FORMAT_VERSION = 1

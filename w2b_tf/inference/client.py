@@ -8,7 +8,7 @@ import numpy as np
 from pydantic_core import from_json, to_json  # Fast, and they take NaN as TF Serving does.
 
 from data_pipeline.errors import InputError
-from data_pipeline.windows import Arrays
+from data_pipeline.loading.windows import Arrays
 from w2b_tf.inference.card import CARD_INPUT, MODEL_NAME, Card
 
 TIMEOUT_S = 10

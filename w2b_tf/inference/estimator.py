@@ -15,7 +15,7 @@ from data_pipeline.tracking.target import HOLD_S
 from data_pipeline.tracking.tracker import Track
 from w2b_tf.inference.card import Card, find_version
 from w2b_tf.inference.followers import Follower, Person
-from w2b_tf.inference.posture import Watcher
+from w2b_tf.inference.posture import PostureTracker
 from w2b_tf.inference.runtimes import load_runtime
 
 
@@ -49,7 +49,7 @@ class Estimator:
         # Only a streaming model takes levelled points.
         levelling = (mounting, card.stream.scene) if card.stream else (None, SceneSteps())
         self._scene = Scene(self._channels, *levelling, self.hold_s)
-        self._watchers: dict[int, Watcher] = {}
+        self._watchers: dict[int, PostureTracker] = {}
         self._levelled_by: dict[int, Mounting | None] = {}
         self._follower = Follower(card, self.runtime, self._select)
         self._time_s = -np.inf
@@ -81,7 +81,7 @@ class Estimator:
         skeleton, watchers = self.card.skeleton, self._watchers
         floor_z = -LEVEL_HEIGHT_M if self._given else None
         people = self._follow(cloud, time_s, found)
-        self._watchers = {n: watchers.get(n) or Watcher(skeleton, floor_z) for n in counts}
+        self._watchers = {n: watchers.get(n) or PostureTracker(skeleton, floor_z) for n in counts}
         self._levelled_by = {n: m for n, m in self._levelled_by.items() if n in counts}
         return [self._described(person, time_s, counts[person.id]) for person in people]
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from data_pipeline.loading.windows import Arrays
 from data_pipeline.mounting import Mounting
 from data_pipeline.tracking.tracker import Track, near
-from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.posture import Posture
 from w2b_tf.inference.runtimes import Runtime

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from data_pipeline.files import read_json
 from data_pipeline.heatmaps.geometry import View
-from data_pipeline.windows import Window
+from data_pipeline.io.files import read_json
+from data_pipeline.loading.windows import Window
 from w2b_tf.inference.card import CARD, FORMAT_VERSION, task_of_export
 from w2b_tf.tasks import HEATMAP
 

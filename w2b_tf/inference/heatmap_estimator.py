@@ -26,7 +26,7 @@ class HeatmapEstimator:
         self.card = HeatmapCard.read(version)
         if runtime != "saved_model":
             raise InputError(f"{version}: a model for heatmaps has only the saved_model runtime.")
-        from w2b_tf.inference.saved_model import LogMaps
+        from w2b_tf.inference.runtimes.saved_model import LogMaps
 
         self.runtime = LogMaps(version)
         self.reset()

@@ -9,10 +9,10 @@ from typing import TextIO
 import numpy as np
 from absl import logging
 
-from data_pipeline import summary
 from data_pipeline.channels import Channels
 from data_pipeline.mounting import Mounting
 from data_pipeline.records import Frame, Recording
+from data_pipeline.store import summary
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.estimator import Estimator
 

@@ -27,7 +27,7 @@ SPARSE_POINTS, SEATED_M, HEIGHT_POINTS = 60, 0.72, 150
 _CHAIN = ("shoulder", "hip", "knee", "ankle")
 
 
-class Watcher:
+class PostureTracker:
     """Follows one person. Their joints are level, with z up; `floor_z` is where it is given."""
 
     def __init__(self, skeleton: Skeleton, floor_z: float | None = None) -> None:

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, TypeVar, cast, dataclass_transform
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, dataclasses
 
+from data_pipeline.loading.windows import Window
 from data_pipeline.records import XYZ, Box, Intensity, Vector
 from data_pipeline.skeletons import Skeleton
-from data_pipeline.windows import Window
 
 T = TypeVar("T")
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -108,7 +108,7 @@ class Architecture:
 
 
 @settings
-class DataFacts:
+class PoseStatistics:
     """What the model takes from its training data."""
 
     skeleton: Skeleton
@@ -127,7 +127,7 @@ class WindowSpec:
     """Of any model that sees a window of frames."""
 
     input: InputConfig
-    data: DataFacts
+    data: PoseStatistics
 
     @property
     def crop_box(self) -> Box | None:

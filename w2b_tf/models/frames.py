@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
-from data_pipeline.batching import Batch
+from data_pipeline.loading.batching import Batch
 from w2b_tf.models.grouping import choose, usable_points
-from w2b_tf.ops.api import gather
+from w2b_tf.ops.portable import gather
 
 PACKED_ROUND = 512
 

@@ -7,12 +7,13 @@ possible, and the arithmetic waits until the points are chosen.
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.batching import Batch
+from data_pipeline.loading.batching import Batch
+from data_pipeline.loading.windows import LARGEST_VALUE
 from data_pipeline.records import Box
-from data_pipeline.windows import LARGEST_VALUE
 from w2b_tf.models.config import InputConfig, ModelSpec, WindowSpec
-from w2b_tf.models.stream_config import StreamInput
-from w2b_tf.ops.api import Backend, gather, kernels
+from w2b_tf.models.stream.config import StreamInput
+from w2b_tf.ops.api import Backend, kernels
+from w2b_tf.ops.portable import gather
 
 
 def group(spec: ModelSpec, window: Batch, backend: Backend = "auto") -> Batch:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from data_pipeline.machine import cores
+from data_pipeline.io.processes import cores
 
 try:
     _kernels = importlib.import_module("w2b_tf.ops._numpy_kernels")

@@ -8,19 +8,19 @@ from typing import TypeVar
 
 import numpy as np
 
+from data_pipeline.loading.windows import Arrays
 from data_pipeline.skeletons import SMPL_22
-from data_pipeline.windows import Arrays
-from w2b_tf.models.config import DataFacts, WindowSpec
-from w2b_tf.models.stream_config import StreamSpec
+from w2b_tf.families.wave2body.presets import PointRecipe
+from w2b_tf.models.config import PoseStatistics, WindowSpec
+from w2b_tf.models.stream.config import StreamSpec
 from w2b_tf.serving.export import make_card, write_version
 from w2b_tf.training.families import Model, make_model
-from w2b_tf.training.presets import PointRecipe
 
 Name = TypeVar("Name")
 
 
-def made_up_facts(recipe: PointRecipe) -> DataFacts:
-    return DataFacts(
+def made_up_facts(recipe: PointRecipe) -> PoseStatistics:
+    return PoseStatistics(
         skeleton=SMPL_22,
         frame_rate=10,
         intensity="linear",

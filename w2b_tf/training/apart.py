@@ -15,11 +15,11 @@ from typing import Any, TypeVar
 from data_pipeline.errors import InputError
 
 T = TypeVar("T")
-WORKER = "w2b_tf.cli.worker"
+WORKER = "w2b_tf.training.subprocess_setup"
 GRACE_S = 10  # For a worker that has had the same Ctrl-C to save its checkpoint.
 
 
-def apart(function: Callable[..., T], *arguments: Any) -> T:
+def run_in_subprocess(function: Callable[..., T], *arguments: Any) -> T:
     """Calls a function of this package in a new process, and gives its result or its exception."""
     # On Linux, workers are forked from one that has imported TensorFlow, which saves seconds each.
     context: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")

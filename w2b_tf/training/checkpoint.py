@@ -10,8 +10,8 @@ import keras
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import read_arrays, write_arrays
-from data_pipeline.windows import Arrays
+from data_pipeline.io.files import read_arrays, write_arrays
+from data_pipeline.loading.windows import Arrays
 
 
 @dataclass

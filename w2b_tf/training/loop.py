@@ -16,17 +16,17 @@ import tensorflow as tf
 from absl import logging
 from tqdm import tqdm
 
-from data_pipeline.batching import distributed
 from data_pipeline.errors import InputError
+from data_pipeline.loading.batching import distributed
 from w2b_tf.models.weights import named_arrays
-from w2b_tf.training.board import Board
 from w2b_tf.training.checkpoint import Checkpoint, Progress
-from w2b_tf.training.claim import STALE_FOLDER
-from w2b_tf.training.feed import make_feed, showcase
+from w2b_tf.training.distributed.preflight import STALE_FOLDER
+from w2b_tf.training.distributed.workers import Workers
+from w2b_tf.training.input_pipeline import make_pipeline, showcase
 from w2b_tf.training.recipes import Runtime
 from w2b_tf.training.stage import Measures, Stage
-from w2b_tf.training.steps import Steps
-from w2b_tf.training.team import Team
+from w2b_tf.training.steps import StepFunctions
+from w2b_tf.training.tensorboard_log import TensorBoardLog
 
 CHECKPOINT = "checkpoint.npz"
 LOG_EVERY = 25
@@ -35,17 +35,19 @@ LOG_EVERY = 25
 class Loop:
     """Trains a stage from its last checkpoint to its last step."""
 
-    def __init__(self, stage: Stage, folder: Path, seed: int, runtime: Runtime, team: Team) -> None:
+    def __init__(
+        self, stage: Stage, folder: Path, seed: int, runtime: Runtime, workers: Workers
+    ) -> None:
         self._stage, self._folder, self._seed = stage, folder, seed
-        self._runtime, self._team, strategy = runtime, team, team.strategy
-        steps = Steps(stage, strategy, runtime.xla)
+        self._runtime, self._workers, strategy = runtime, workers, workers.strategy
+        steps = StepFunctions(stage, strategy, runtime.xla)
         self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, steps.optimizers.values())
         self.progress = self._checkpoint.restore()
 
         budget = runtime.cache_mb * 1e6
         held_out = stage.examples("validation")
-        validation = make_feed(stage, held_out, False, budget)
-        self._feed = make_feed(
+        validation = make_pipeline(stage, held_out, False, budget)
+        self._feed = make_pipeline(
             stage, stage.examples("train"), True, budget - validation.cached_bytes
         )
         self._train_step = steps.training(self._feed.encoded, seed)
@@ -56,11 +58,11 @@ class Loop:
         self._showcase = showcase(stage, held_out)
 
     def run(self, name: str, settings: Mapping[str, Any]) -> Progress:
-        schedule, progress, team = self._stage.schedule, self.progress, self._team
+        schedule, progress, workers = self._stage.schedule, self.progress, self._workers
         total = schedule.total_steps(len(self._feed.examples))
         period = schedule.validation_period(len(self._feed.examples))
         found = f"step {progress.step} after {progress.seconds:.3f} s"
-        team.require_same({f"the checkpoint of {name}": found}, STALE_FOLDER)
+        workers.require_same({f"the checkpoint of {name}": found}, STALE_FOLDER)
         if progress.step:
             logging.info("%s: resuming from step %d of %d.", name, progress.step, total)
         batches = partial(
@@ -74,11 +76,11 @@ class Loop:
             smoothing=0.02,
             mininterval=0.2 if sys.stderr.isatty() else 10,
         )
-        board = Board(self._folder, settings, writes=team.leads)
+        board = TensorBoardLog(self._folder, settings, writes=workers.leads)
         with closing(board), bar, _deferred_stop() as stopping:
             recent: list[dict[str, float]] = []
             saved_at = logged_at = stepped_at = time.monotonic()
-            for batch in distributed(team.strategy, schedule.batch, batches):
+            for batch in distributed(workers.strategy, schedule.batch, batches):
                 recent.append(self._step(name, batch))
                 bar.update()
                 validating = progress.step % period == 0 or progress.step == total
@@ -96,13 +98,13 @@ class Loop:
                 progress.seconds += time.monotonic() - stepped_at
                 stepped_at = time.monotonic()
                 # A signal may reach one worker alone. Only the leader's clock counts.
-                stop = team.anyone(stopping.is_set())
+                stop = workers.anyone(stopping.is_set())
                 due = stepped_at - saved_at >= self._runtime.checkpoint_s
-                if team.leads and (validating or due or stop):
+                if workers.leads and (validating or due or stop):
                     self._checkpoint.save(progress)
                     saved_at = time.monotonic()
                 if stop:
-                    team.exchange(None)  # A scheduler may end all workers once one has left.
+                    workers.exchange(None)  # A scheduler may end all workers once one has left.
                     raise KeyboardInterrupt
         return progress
 
@@ -117,7 +119,7 @@ class Loop:
         self.progress.step += 1
         return figures
 
-    def _validate(self, name: str, board: Board) -> None:
+    def _validate(self, name: str, board: TensorBoardLog) -> None:
         stage, progress = self._stage, self.progress
         batches = [_to_numpy(self._validation_step(batch)) for batch in self._validation_batches]
         measures = tf.nest.map_structure(
@@ -126,7 +128,7 @@ class Loop:
         figures = self._figures(measures) | stage.summarise(measures.sums)
         self._require_finite(name, figures)
         board.figures("validation", figures, progress.step)
-        if self._team.leads:
+        if self._workers.leads:
             board.picture(stage.picture(self._showcase), progress.step)
         if figures[stage.selected_on] < progress.best_score:
             progress.best_step, progress.best_score = progress.step, figures[stage.selected_on]

@@ -13,8 +13,15 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import first_fault
-from w2b_tf.models.config import Architecture, DataFacts, Fraction, InputConfig, ModelSpec, settings
+from data_pipeline.io.files import first_fault
+from w2b_tf.models.config import (
+    Architecture,
+    Fraction,
+    InputConfig,
+    ModelSpec,
+    PoseStatistics,
+    settings,
+)
 
 # Each is a flag, and a field of a run's plan.
 EXTRA_DATA = ("poses", "unlabelled", "simulation", "labelled", "upright")
@@ -208,7 +215,7 @@ class Recipe(BaseRecipe):
     def optional_channels(self) -> tuple[str, ...]:
         return ()
 
-    def spec(self, facts: DataFacts) -> ModelSpec:
+    def spec(self, facts: PoseStatistics) -> ModelSpec:
         tokens = self.body_tokenizer is not None
         return ModelSpec(input=self.input, architecture=self.model, data=facts, body_tokens=tokens)
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from data_pipeline.batching import Batch
-from w2b_tf.training.data import TrainingData
-from w2b_tf.training.feed import Feed, make_feed
+from data_pipeline.loading.batching import Batch
+from w2b_tf.families.pose.data import PoseData
+from w2b_tf.training.input_pipeline import InputPipeline, make_pipeline
 from w2b_tf.training.recipes import EXTRA_DATA, Runtime
 from w2b_tf.training.run import Run
 from w2b_tf.training.stage import Measures, Stage
-from w2b_tf.training.steps import Steps
+from w2b_tf.training.steps import StepFunctions
 
 
-def data_of(run: Run, data_folder: Path | None = None) -> TrainingData:
+def data_of(run: Run, data_folder: Path | None = None) -> PoseData:
     """With all the extra data that the run trains on."""
     plan = run.plan
     extra = ([run.folder / link.path for link in getattr(plan, kind)] for kind in EXTRA_DATA)
@@ -26,15 +26,15 @@ def data_of(run: Run, data_folder: Path | None = None) -> TrainingData:
 class Rehearsal:
     def __init__(self, stage: Stage, runtime: Runtime, strategy: tf.distribute.Strategy) -> None:
         self.stage, self._budget = stage, runtime.cache_mb * 1e6
-        self.steps = Steps(stage, strategy, runtime.xla)
+        self.steps = StepFunctions(stage, strategy, runtime.xla)
         examples = stage.examples("train")
         taken = self.validation.cached_bytes if stage.repeats(examples) else 0
-        self.feed = make_feed(stage, examples, True, self._budget - taken)
+        self.feed = make_pipeline(stage, examples, True, self._budget - taken)
         self._train = self.steps.training(self.feed.encoded)
 
     @cached_property
-    def validation(self) -> Feed:
-        return make_feed(self.stage, self.stage.examples("validation"), False, self._budget)
+    def validation(self) -> InputPipeline:
+        return make_pipeline(self.stage, self.stage.examples("validation"), False, self._budget)
 
     def step(self, batch: Batch) -> tuple[Measures, tf.Tensor]:
         # At a rate of 0 the work is the same, and with no warm-up nothing diverges.

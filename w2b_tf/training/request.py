@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from data_pipeline.errors import InputError
-from data_pipeline.manifest import Manifest
+from data_pipeline.store.manifest import Manifest
+from w2b_tf.families.stream.recipe import StreamRecipe
+from w2b_tf.families.wave2body.presets import AnyRecipe, recipe_named, task_of
 from w2b_tf.tasks import POINTS, Task, task_of_data
-from w2b_tf.training.presets import AnyRecipe, recipe_named, task_of
+from w2b_tf.training.finetune.starting_model import ModelRecord, StartingModel, require_changeable
 from w2b_tf.training.recipes import EXTRA_DATA
 from w2b_tf.training.run import RECORD, START, DataLink, Run
-from w2b_tf.training.start import Origin, Start, require_changeable
-from w2b_tf.training.stream_recipe import StreamRecipe
 
 SIMULATED = "simulated"  # The folder in a run that was given no data.
 SCENES = "scenes-"  # Starts the name of a folder in a run that was given no --simulation.
@@ -33,7 +33,7 @@ class Request:
     recipe: AnyRecipe
     seed: int
     stages: tuple[str, ...]
-    start: Start | None = None  # What to fine-tune.
+    start: StartingModel | None = None  # What to fine-tune.
     labelled: tuple[Path, ...] = ()
     upright: tuple[Path, ...] = ()
 
@@ -64,14 +64,14 @@ def make_request(
     if seed is not None and not 0 <= seed < 2**31:
         raise InputError(f"--seed must lie between 0 and {2**31 - 1}, not {seed}.")
 
-    start = Start.find(start_from) if start_from else None
+    start = StartingModel.find(start_from) if start_from else None
     given = {"poses": poses, "unlabelled": unlabelled, "simulation": simulation}
     given |= {"labelled": labelled, "upright": upright}
     kept: dict[str, list[Path]] = {}
     if run is not None and (run / RECORD).exists():
         earlier = Run(run)
         if earlier.plan.start:
-            start = start or Start(run / START, Origin.read(run / START))
+            start = start or StartingModel(run / START, ModelRecord.read(run / START))
         plan, data = earlier.plan, earlier.data_folder(data)
         if split not in (None, plan.split):
             raise InputError(

@@ -7,18 +7,18 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from data_pipeline import files
+from data_pipeline.captures.profile import Profile
 from data_pipeline.errors import InputError
-from data_pipeline.files import fingerprint, read_json
-from data_pipeline.manifest import Manifest
-from data_pipeline.profile import Profile
+from data_pipeline.io import files
+from data_pipeline.io.files import fingerprint, read_json
+from data_pipeline.store.manifest import Manifest
+from w2b_tf.families.heatmap.recipe import HeatmapRecipe
+from w2b_tf.families.wave2body.presets import AnyRecipe, PointRecipe, task_of
 from w2b_tf.models.baselines.config import BaselineSpec
-from w2b_tf.models.config import DataFacts, ModelSpec
-from w2b_tf.models.heatmaps.config import HeatmapFacts, HeatmapSpec
-from w2b_tf.models.stream_config import StreamSpec
+from w2b_tf.models.config import ModelSpec, PoseStatistics
+from w2b_tf.models.heatmaps.config import HeatmapSpec, HeatmapStatistics
+from w2b_tf.models.stream.config import StreamSpec
 from w2b_tf.tasks import Task
-from w2b_tf.training.heatmap_recipes import HeatmapRecipe
-from w2b_tf.training.presets import AnyRecipe, PointRecipe, task_of
 from w2b_tf.training.recipes import EXTRA_DATA
 
 FORMAT_VERSION = 1
@@ -55,7 +55,7 @@ class Plan:
     recipe_name: str
     recipe: AnyRecipe
     seed: int
-    facts: DataFacts | HeatmapFacts
+    facts: PoseStatistics | HeatmapStatistics
     simulation: tuple[DataLink, ...] = ()
     profile: Profile | None = None
     start: str | None = None  # The fingerprint of the weights in START.
@@ -74,8 +74,8 @@ class Plan:
         return self.recipe
 
     @property
-    def point_facts(self) -> DataFacts:
-        assert isinstance(self.facts, DataFacts)
+    def point_facts(self) -> PoseStatistics:
+        assert isinstance(self.facts, PoseStatistics)
         return self.facts
 
     @property

@@ -7,10 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.batching import Batch
-from data_pipeline.examples import Examples
+from data_pipeline.loading.batching import Batch
+from data_pipeline.loading.examples import Examples
+from data_pipeline.loading.windows import Arrays
 from data_pipeline.records import Subset
-from data_pipeline.windows import Arrays
 from w2b_tf.training.recipes import Schedule
 
 

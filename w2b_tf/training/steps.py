@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from data_pipeline.batching import Batch
+from data_pipeline.loading.batching import Batch
 from w2b_tf.training.checkpoint import dropout_seeds
 from w2b_tf.training.recipes import Schedule
 from w2b_tf.training.stage import Measures, Stage
@@ -38,7 +38,7 @@ def _share_batch_norms(model: keras.Model, shared: bool) -> None:
             layer.synchronized = shared
 
 
-class Steps:
+class StepFunctions:
     """Freezes all of the model that the stage does not train."""
 
     def __init__(self, stage: Stage, strategy: tf.distribute.Strategy, xla: bool) -> None:

@@ -10,27 +10,28 @@ import keras
 import tensorflow as tf
 from absl import logging
 
-from data_pipeline.files import remove_drafts, write_arrays, write_json
-from data_pipeline.manifest import Manifest
+from data_pipeline.io.files import remove_drafts, write_arrays, write_json
 from data_pipeline.preparation import write_store
-from data_pipeline.simulate.scenes import Radar, simulate_scenes
+from data_pipeline.simulate.scenes import simulate_scenes
+from data_pipeline.simulate.settings import Radar
+from data_pipeline.store.manifest import Manifest
+from w2b_tf.families.pose.data import PoseData
+from w2b_tf.families.pose.statistics import moved_facts
+from w2b_tf.families.stream.recipe import StreamRecipe
+from w2b_tf.families.wave2body.presets import task_of
 from w2b_tf.models.weights import load_weights
 from w2b_tf.ops import native
 from w2b_tf.training import hardware
 from w2b_tf.training import run as runs
 from w2b_tf.training.checkpoint import Progress
-from w2b_tf.training.claim import agreed_run, claimed
-from w2b_tf.training.data import TrainingData
-from w2b_tf.training.facts import moved_facts
+from w2b_tf.training.distributed.preflight import agreed_run, preflight
+from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.families import make_model, make_stage
+from w2b_tf.training.finetune.weights import copy_starting_model, weight_files
 from w2b_tf.training.loop import CHECKPOINT, Loop
-from w2b_tf.training.origin import keep_start, weight_files
-from w2b_tf.training.presets import task_of
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import DataLink, Plan, Run
 from w2b_tf.training.stage import Stage
-from w2b_tf.training.stream_recipe import StreamRecipe
-from w2b_tf.training.team import Team
 
 
 def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> Run:
@@ -42,14 +43,14 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
         strategy.num_replicas_in_sync,
         "GPU" if tf.config.get_visible_devices("GPU") else "CPU",
     )
-    team = Team(strategy)
-    with claimed(request, team):
-        team.lead(_simulate, request)
+    workers = Workers(strategy)
+    with preflight(request, workers):
+        workers.lead(_simulate, request)
         extra = (getattr(request, kind) for kind in runs.EXTRA_DATA)
         task = task_of(request.recipe)
         data = task.open_data(request.data, request.split, request.recipe.runtime, *extra)
-        team.lead(_record_plan, request, data)
-        run = agreed_run(request.run, team)
+        workers.lead(_record_plan, request, data)
+        run = agreed_run(request.run, workers)
         logging.info(
             "Run %s: recipe %s on %s%s, split %s, seed %d.\nWatch it with: %s",
             run.folder,
@@ -66,7 +67,7 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
             if run.finished(name):
                 logging.info("%s: already trained.", name)
             else:
-                _train_stage(name, run, data, team)
+                _train_stage(name, run, data, workers)
     return run
 
 
@@ -97,13 +98,13 @@ def _simulate(request: Request) -> None:
         write_store(scenes, request.simulation[0], "simulated")
 
 
-def _record_plan(request: Request, data: TrainingData) -> None:
+def _record_plan(request: Request, data: PoseData) -> None:
     facts, profile = task_of(request.recipe).find_facts(data, request.recipe.input)
     start = None
     if request.start:
         data.require_labels("validation")
         facts = moved_facts(request.start.origin.facts, facts)
-        start = keep_start(request.start, request.run)
+        start = copy_starting_model(request.start, request.run)
     plan = Plan(
         data=DataLink.to(request.data, request.run),
         simulated=data.store.manifest.simulated,
@@ -131,16 +132,19 @@ def _record_plan(request: Request, data: TrainingData) -> None:
     write_json(request.run / runs.RECORD, runs.Record(runs.FORMAT_VERSION, plan, plan.stage_keys()))
 
 
-def _train_stage(name: str, run: Run, data: TrainingData, team: Team) -> None:
+def _train_stage(name: str, run: Run, data: PoseData, workers: Workers) -> None:
     plan, folder = run.plan, run.stage_folder(name)
-    team.lead(lambda: folder.mkdir(parents=True, exist_ok=True))
-    team.lead(remove_drafts, folder)
-    with team.strategy.scope(), hardware.precision_scope(hardware.precision(plan.recipe.runtime)):
+    workers.lead(lambda: folder.mkdir(parents=True, exist_ok=True))
+    workers.lead(remove_drafts, folder)
+    with (
+        workers.strategy.scope(),
+        hardware.precision_scope(hardware.precision(plan.recipe.runtime)),
+    ):
         model = load_model(run, plan.recipe.stages()[name].parents)
     seed = zlib.crc32(f"{plan.seed}/{name}".encode()) >> 1
     stage = make_stage(name, model, data, plan.recipe)
-    done = Loop(stage, folder, seed, plan.recipe.runtime, team).run(name, plan.settings())
-    team.lead(_finish_stage, stage, done, folder, plan)
+    done = Loop(stage, folder, seed, plan.recipe.runtime, workers).run(name, plan.settings())
+    workers.lead(_finish_stage, stage, done, folder, plan)
 
 
 def _finish_stage(stage: Stage, done: Progress, folder: Path, plan: Plan) -> None:

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Patch
 from PIL import Image
 
-from data_pipeline.files import whole
+from data_pipeline.io.files import atomic_write
 from w2b_tf.viz import moments
 from w2b_tf.viz.moments import LABELS, PEOPLE, POINTS, Clip, Moment
 from w2b_tf.viz.pictures import FRONT, SIDE
@@ -33,7 +33,7 @@ def write_animation(path: Path, clip: Clip) -> None:
         shown = [moment.in_room(mounting) for moment in shown]
     # GIF counts hundredths of a second. Rounding the sums keeps the whole in time.
     durations = 10 * np.diff(np.round(100 * np.cumsum(waits_s)), prepend=0)
-    with warnings.catch_warnings(), whole(path) as draft:
+    with warnings.catch_warnings(), atomic_write(path) as draft:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A title may be in any script.
         images = _images(clip, shown)
         next(images).save(

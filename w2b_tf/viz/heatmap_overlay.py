@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import whole
 from data_pipeline.heatmaps.scaling import log_maps
-from data_pipeline.heatmaps.store import HeatmapStore
-from w2b_tf.viz.planes import Scene, pictured, planes_picture
+from data_pipeline.io.files import atomic_write
+from data_pipeline.store.heatmaps import HeatmapStore
+from w2b_tf.viz.planes import PicturedFrame, pictured, planes_picture
 
 
 def write_heatmap_overlay(store: HeatmapStore, path: Path) -> None:
@@ -24,6 +24,6 @@ def write_heatmap_overlay(store: HeatmapStore, path: Path) -> None:
         store.check(position)
         frame = store.frame(position)
         title = f"{store.entry_at(position).name[-28:]}, frame {frame.number}"
-        scenes.append(Scene(log_maps(frame.maps), true=frame.people, title=title))
-    with whole(path) as draft:
+        scenes.append(PicturedFrame(log_maps(frame.maps), true=frame.people, title=title))
+    with atomic_write(path) as draft:
         Image.fromarray(planes_picture(scenes)).save(draft, format="png")

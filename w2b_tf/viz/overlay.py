@@ -7,8 +7,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import whole
-from data_pipeline.store import Store
+from data_pipeline.io.files import atomic_write
+from data_pipeline.store.points import Store
 from w2b_tf.viz.pictures import FRONT, POINTS, PREDICTED, SIDE, bones, frame_axes
 
 SHOWN = 4
@@ -39,7 +39,7 @@ def write_overlay(store: Store, path: Path) -> None:
             axes.scatter(*points[:, view].T, s=6, color=POINTS, linewidths=0)
             for joints in people:
                 axes.add_collection(LineCollection(bones(skeleton, joints, view), color=PREDICTED))
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         figure.savefig(draft, format="png")
 
 

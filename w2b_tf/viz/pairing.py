@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from data_pipeline.files import whole
+from data_pipeline.io.files import atomic_write
 from data_pipeline.pairing.pair import Pairing
 from data_pipeline.skeletons import Skeleton
 from w2b_tf.viz.pictures import FRONT, POINTS, PREDICTED, SIDE, bones, frame_axes
@@ -44,7 +44,7 @@ def write_pairing(pairing: Pairing, skeleton: Skeleton, title: str, path: Path) 
         for axes, (name, start_s) in zip(below.subplots(1, 2), starts.items(), strict=True):
             _draw_movement(axes, pairing, start_s)
             axes.set_title(f"At the {name}: the two should rise and fall together", fontsize=10)
-    with whole(path) as draft:
+    with atomic_write(path) as draft:
         figure.savefig(draft, format="png")
 
 

@@ -15,7 +15,7 @@ from matplotlib.patches import Rectangle
 from data_pipeline.heatmaps import geometry
 from data_pipeline.heatmaps.geometry import HEIGHT, VIEWS, WIDTH, View
 from data_pipeline.heatmaps.records import LIMBS, People
-from w2b_tf.evaluation.people_metrics import CONFIDENT, JOINT_CUT_OFF
+from w2b_tf.evaluation.detection.metrics import CONFIDENT, JOINT_CUT_OFF
 from w2b_tf.viz.moments import LABELS, PEOPLE
 from w2b_tf.viz.pictures import pixels
 
@@ -25,7 +25,7 @@ _ROW_INCHES = 3.1
 _PICTURED = 3
 
 
-class Scene(NamedTuple):
+class PicturedFrame(NamedTuple):
     maps: np.ndarray  # [views, rows, columns] logarithms, of any size. One view is the horizontal.
     predicted: People | None = None
     true: People | None = None
@@ -38,7 +38,7 @@ def pictured(frames: np.ndarray) -> set[int]:
     return set(frames[places.astype(int)].tolist() if len(frames) else ())
 
 
-def planes_picture(scenes: Sequence[Scene], least_score: float = CONFIDENT) -> np.ndarray:
+def planes_picture(scenes: Sequence[PicturedFrame], least_score: float = CONFIDENT) -> np.ndarray:
     """An RGB image with a row for each scene. It has the predictions that score over that."""
     views, height = len(scenes[0].maps), _ROW_INCHES * len(scenes) + 0.3
     figure = Figure(figsize=(4.2 + 2.1 * views, height), dpi=100)

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.calibration.rig import SENSOR_AXES, Pose, Rig
-from data_pipeline.files import write_json
+from data_pipeline.camera.rig import SENSOR_AXES, Pose, Rig
 from data_pipeline.heatmaps.geometry import VIEWS, View
+from data_pipeline.io.files import write_json
 from data_pipeline.signal.echoes import render
 from data_pipeline.signal.writing import write_capture
 from data_pipeline.simulate.heatmaps import rig
 from data_pipeline.simulate.heatmaps.rig import ELEMENTS, RADAR, Reflectors
-from data_pipeline.simulate.heatmaps.scenes import Scene
+from data_pipeline.simulate.heatmaps.scenes import RoomScene
 
 PROCESS_GAIN = 16  # Takes the chain's maps to MMVR's scale. With 1, the samples would clip.
 FRAME_BYTES = len(VIEWS) * 4 * RADAR.chirps.channels * RADAR.chirps.loops * RADAR.chirps.samples
@@ -40,7 +40,7 @@ def cube(reflectors: Reflectors, view: View, rng: np.random.Generator) -> np.nda
     return samples * gains[RADAR.places[:, 0], None, None].astype(np.complex64)
 
 
-def write_captures(scene: Scene, folder: Path, seed: int) -> None:
+def write_captures(scene: RoomScene, folder: Path, seed: int) -> None:
     """A capture for each view, in a folder of that name, and the radars' calibration."""
     rng = np.random.default_rng(seed)
     for view in VIEWS:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_pipeline.heatmaps.records import FRAME_RATE
-from data_pipeline.simulate.body import JOINT, RATE, Person, rotation, turned
+from data_pipeline.simulate.body import JOINT, RATE, Physique, rotation, turned
 from data_pipeline.simulate.heatmaps.rooms import Room
 from data_pipeline.simulate.motion import BASIC_ACTIVITIES, perform
 
@@ -35,7 +35,7 @@ def cast(room: Room, count: int, frames: int, rng: np.random.Generator) -> list[
     actors: list[Actor] = []
     for activity in rng.choice(BASIC_ACTIVITIES, count, p=weights / weights.sum()).tolist():
         lead_in = 1 + int(rng.integers(round(_LEAD_IN_S * RATE)))
-        motion = perform(Person.draw(rng), activity, lead_in + _STEP * frames, rng)[lead_in - 1 :]
+        motion = perform(Physique.draw(rng), activity, lead_in + _STEP * frames, rng)[lead_in - 1 :]
         facing = {"walk": 0.0, "turn": 0.4}.get(activity, 0.7)
         motion = _place(motion, facing, room, actors, rng)
         velocities = np.gradient(motion, axis=0) * RATE

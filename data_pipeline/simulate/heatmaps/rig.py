@@ -6,10 +6,10 @@ import numpy as np
 
 from data_pipeline.heatmaps.geometry import View
 from data_pipeline.heatmaps.records import FRAME_RATE
-from data_pipeline.signal.radar import LIGHT_MPS, Chirps, Radar
+from data_pipeline.signal.radar import LIGHT_MPS, Chirps, RawRadar
 
 # MMVR publishes its resolutions, 11.5 cm and 1.3 degrees, and not its chirps. These give them.
-RADAR = Radar(
+RADAR = RawRadar(
     Chirps(slope_hz_per_s=81.5e12, samples=128, ramp_s=25e-6, loops=32, frame_rate=FRAME_RATE)
 )
 ELEMENTS = len(RADAR.row_channels())

@@ -20,7 +20,7 @@ SPLIT = "unseen_rooms"
 CAVEAT = "The rooms and people are simulated. Accuracy on them says little of accuracy on MMVR."
 
 
-class Scene:
+class RoomScene:
     """A room and its people, all drawn from the seed. Frames can be made in any order."""
 
     def __init__(self, seed: tuple[int, ...], frames: int, people: int | None = None) -> None:
@@ -54,12 +54,12 @@ def simulate_rooms(frames: int, seed: int = 0, clip_frames: int = CLIP_FRAMES) -
         split[subset] = [Piece(f"{subset}/{clip:05d}", 0, clip_frames) for clip in range(count)]
         for clip, (name, _, _) in enumerate(split[subset]):
             # The first of each subset has two people, so that even the least data has labels.
-            scene = partial(Scene, (seed, group, clip), clip_frames, None if clip else 2)
+            scene = partial(RoomScene, (seed, group, clip), clip_frames, None if clip else 2)
             recordings.append(Pending(name, partial(_record, name, scene), ()))
     return Dataset(recordings, {SPLIT: split}, simulated=True, caveats=(CAVEAT,))
 
 
-def _record(name: str, make: partial[Scene]) -> HeatmapRecording:
+def _record(name: str, make: partial[RoomScene]) -> HeatmapRecording:
     scene = make()
     action = "+".join(actor.activity for actor in scene.actors)
     return HeatmapRecording(name, np.arange(scene.frames), scene.maps, scene.people, action=action)

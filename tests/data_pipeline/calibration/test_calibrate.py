@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from data_pipeline.calibration.rig import MMVR_POSES
-from tests.adc import CASCADE, Sensor, at, brightest
+from data_pipeline.camera.rig import MMVR_POSES
 from tests.support import w2b
+from tests.support.adc import CASCADE, Sensor, at, brightest
 
 COLUMNS = "radar_x,radar_y,radar_z,camera_x,camera_y,camera_z"
 PLACES = np.random.default_rng(0).uniform((-1, 1.5, -0.8), (2, 5, 0.8), (12, 3))

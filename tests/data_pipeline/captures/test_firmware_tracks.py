@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import data_pipeline
-from data_pipeline.captures.assemble import Settings
+from data_pipeline.captures.assemble import CaptureSettings
 from data_pipeline.captures.recorded_file import Chunk
 from data_pipeline.captures.ti_frames import Framer
-from tests.data_pipeline.captures.wire import CFG, packet, rows
+from tests.support.wire import CFG, packet, rows
 
 PLACES = [[], [(0.5, 2.0)], [(0.5, 2.25), (-1.0, 3.0)], []]
 
@@ -35,7 +35,7 @@ def test_packets_give_their_tracks_from_a_file_and_from_a_board(tmp_path, record
     assert places_in(recording) == PLACES
     assert [len(points) for _, _, points in recording] == [1, 1, 0, 1]
 
-    framer = Framer(CFG, Settings(10, None, None))
+    framer = Framer(CFG, CaptureSettings(10, None, None))
     packed = framer.feed(Chunk(0.0, stream(record_type))) + framer.finish()
     assert places_in(map(framer.unpack, packed)) == PLACES
 

@@ -6,8 +6,8 @@ import pytest
 import data_pipeline
 from data_pipeline.captures.formats import find_captures
 from data_pipeline.errors import InputError
-from tests.data_pipeline.captures.wire import floats
 from tests.support import ROOT
+from tests.support.wire import floats
 
 
 def test_captures_are_found_in_natural_order(tmp_path):

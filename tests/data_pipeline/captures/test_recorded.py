@@ -14,8 +14,8 @@ import data_pipeline
 from data_pipeline.captures.recorded_file import Chunk, Setup, Writer
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
-from tests.data_pipeline.captures.wire import CFG, floats
 from tests.support import w2b
+from tests.support.wire import CFG, floats
 
 MOUNTING = {"height_m": 2.0, "tilt_degrees": 15.0, "azimuth_degrees": 0.0}
 SETUP = {"board": "xWR18xx (SDK 3.6)", "cfg_name": "a.cfg", "cfg": CFG, "mounting": MOUNTING}

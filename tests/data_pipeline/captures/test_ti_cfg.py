@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from data_pipeline.captures.ti_cfg import RadarConfig, read_cfg
+from data_pipeline.captures.ti_cfg import TiConfig, read_cfg
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
-from tests.data_pipeline.captures.wire import CFG
+from tests.support.wire import CFG
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_low_power_files(read):
     text = (
         "channelCfg 7 3 0\nframeCfg 2 0 600 4 250 0\nclutterRemoval 1\nsensorPosition 0 0 1.9 5 20"
     )
-    assert read(text) == RadarConfig(
+    assert read(text) == TiConfig(
         frame_rate=4,
         receivers=3,
         transmitters=2,

@@ -10,8 +10,8 @@ from data_pipeline.captures.ti_points import decode
 from data_pipeline.captures.ti_stream import PacketParser
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
-from tests.data_pipeline.captures import wire
-from tests.data_pipeline.captures.wire import floats, packet, rows
+from tests.support import wire
+from tests.support.wire import floats, packet, rows
 
 POINTS = [[0.5, 2, -0.25, -0.75, 30.1], [-1, 3, 0.5, 1.5, 12]]
 FLOAT = rows("<4f", [point[:4] for point in POINTS])

@@ -7,7 +7,7 @@ import pytest
 import data_pipeline
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
-from tests.data_pipeline.captures.wire import cartesian
+from tests.support.wire import cartesian
 
 CFG = ["% Wall\n", "frameCfg 0 2 96 0 55.00 1 0\n", "sensorPosition 2 10 15\n"]
 

@@ -9,8 +9,7 @@ import pytest
 from data_pipeline.datasets import m4human, m4human_files
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options
-from tests import miniatures
-from tests.support import cut_off
+from tests.support import cut_off, miniatures
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ import pytest
 from data_pipeline.datasets import mmfi
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options
-from tests import miniatures
-from tests.support import cut_off
+from tests.support import cut_off, miniatures
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ import pytest
 from data_pipeline.errors import InputError
 from data_pipeline.mocap import amass
 from data_pipeline.options import Options
-from tests import miniatures
-from tests.support import cut_off
+from tests.support import cut_off, miniatures
 
 SMPLH_CLIP, _, SMPLX_CLIP = miniatures.AMASS_CLIPS
 

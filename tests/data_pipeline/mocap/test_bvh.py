@@ -8,7 +8,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.mocap import bvh
 from data_pipeline.options import Options
 from data_pipeline.skeletons import SMPL_22
-from tests import miniatures
+from tests.support import miniatures
 
 # SMPL's joints 0, 3, 6, 9, 12 and 15; a leg; an arm. {S} is Left, {s} left and {L} L.
 # fmt: off

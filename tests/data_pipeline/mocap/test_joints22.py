@@ -5,7 +5,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.mocap import joints22
 from data_pipeline.mocap.formats import motion_format
 from data_pipeline.options import Options
-from tests import miniatures
+from tests.support import miniatures
 
 JOINTS = miniatures.person(0, 5)[0]
 

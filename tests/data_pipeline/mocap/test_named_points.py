@@ -8,14 +8,16 @@ import pytest
 from data_pipeline.errors import InputError
 from data_pipeline.formats import read_dataset
 from data_pipeline.options import Options
-from data_pipeline.simulate.body import Person, in_skeleton
+from data_pipeline.simulate.body import Physique, in_skeleton
 from data_pipeline.simulate.motion import perform
 from data_pipeline.skeletons import MARS_19
 from tests.support import w2b
 
 _RNG = np.random.default_rng(0)
 # Facing the sensor from 2 m: x to its right, y ahead, z up.
-TRUTH = in_skeleton(perform(Person.draw(_RNG), "left_arm", 8, _RNG), MARS_19) + np.array([0, 2, -1])
+TRUTH = in_skeleton(perform(Physique.draw(_RNG), "left_arm", 8, _RNG), MARS_19) + np.array(
+    [0, 2, -1]
+)
 JOINT = dict(zip(MARS_19.joints, TRUTH.transpose(1, 0, 2), strict=True))
 TIME_S = np.arange(8) / 30
 # fmt: off

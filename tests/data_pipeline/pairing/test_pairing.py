@@ -12,28 +12,29 @@ from data_pipeline.captures import point_csv
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
 from data_pipeline.pairing.labelled import split_in_time
-from data_pipeline.pairing.pair import Known, pair
-from data_pipeline.pairing.track import Track
+from data_pipeline.pairing.pair import PairingHints, pair
+from data_pipeline.pairing.track import SkeletonTrack
 from data_pipeline.records import Poses, Recording
-from data_pipeline.simulate.body import RATE, Person, in_skeleton
+from data_pipeline.simulate.body import RATE, Physique, in_skeleton
 from data_pipeline.simulate.motion import perform
-from data_pipeline.simulate.radar import Radar, record
+from data_pipeline.simulate.radar import record
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19, SMPL_22
-from data_pipeline.store import Store
+from data_pipeline.store.points import Store
 from tests.support import w2b
-from tools.benchmarks.tracks import as_kinect, joints_of, part, write_kinect
+from tests.support.recordings import as_kinect, joints_of, part, write_kinect
 
 MOUNTING = Mounting(1.2, 8)
 CAMERA = Rotation.from_euler("zx", (70, 12), degrees=True)
 LATE = 190  # Samples by which the camera starts after the radar.
-NEAR = Known(offset_s=0, within_s=9)
+NEAR = PairingHints(offset_s=0, within_s=9)
 
 
 @functools.cache
 def scene(activity, seed=0, seconds=40):
     """The capture, and the joints in the room at 30 Hz."""
     rng = np.random.default_rng(seed)
-    room = perform(Person.draw(rng), activity, int(seconds * RATE), rng) + np.array([0.3, 3.4, 0])
+    room = perform(Physique.draw(rng), activity, int(seconds * RATE), rng) + np.array([0.3, 3.4, 0])
     seen = MOUNTING.to_sensor(in_skeleton(room, MARS_19))
     return record("take", seen, MARS_19, RATE, Radar(mounting=MOUNTING), rng), room
 
@@ -49,7 +50,7 @@ def error_m(joints, capture):
 
 def test_walking_gives_the_offset_and_the_whole_transform():
     capture, room = scene("walk")
-    found = pair(capture, as_kinect(*filmed(room)), Known())
+    found = pair(capture, as_kinect(*filmed(room)), PairingHints())
     assert found.verdict == "paired"
     assert found.match.offset_s == pytest.approx(LATE / RATE, abs=0.05)
     twist = Rotation.from_matrix(found.rotation @ CAMERA.as_matrix() @ MOUNTING.rotation)
@@ -83,12 +84,14 @@ def test_the_same_repetition_over_and_over_leaves_the_offset_open():
     track = as_kinect(room[60:], np.arange(len(room) - 60) / RATE)
 
     assert pair(capture, track, replace(NEAR, yaw_degrees=0)).verdict == "ambiguous_offset"
-    told = pair(capture, track, Known(offset_s=2.2, within_s=0.3, yaw_degrees=0))
+    told = pair(capture, track, PairingHints(offset_s=2.2, within_s=0.3, yaw_degrees=0))
     assert (told.verdict, told.match.offset_s) == ("paired", pytest.approx(2, abs=0.05))
 
 
 def test_no_pose_is_made_up_across_a_gap():
-    track = Track(np.array([0, 0.1, 1.0, 1.1]), np.arange(4.0)[:, None, None] * np.ones((1, 3)))
+    track = SkeletonTrack(
+        np.array([0, 0.1, 1.0, 1.1]), np.arange(4.0)[:, None, None] * np.ones((1, 3))
+    )
     found = track.at(np.array([-0.05, 0.05, 0.1, 0.5, 1.0, 1.1, 1.2]))[:, 0, 0]
     np.testing.assert_allclose(found, [np.nan, 0.5, 1, np.nan, 2, 3, np.nan])
 
@@ -104,7 +107,7 @@ def test_the_split_takes_turns_and_uses_every_labelled_frame_once():
 def test_what_cannot_overlap_is_refused():
     capture, room = scene("walk")
     with pytest.raises(InputError, match="from 499 to 501 s they do not overlap"):
-        pair(capture, as_kinect(*filmed(room)), Known(offset_s=500))
+        pair(capture, as_kinect(*filmed(room)), PairingHints(offset_s=500))
 
 
 @pytest.fixture
@@ -167,7 +170,9 @@ def test_on_mars_the_hardest_stranger_is_refused_and_the_person_is_not(real_mars
         if r.name in ("subject2/radar_data4", "subject3/radar_data4")
     )
     verdicts = [
-        pair(own, as_kinect(joints_of(r), r.time_s), Known(within_s=30, yaw_degrees=0)).verdict
+        pair(
+            own, as_kinect(joints_of(r), r.time_s), PairingHints(within_s=30, yaw_degrees=0)
+        ).verdict
         for r in (part(own, 200), other)
     ]
     assert verdicts == ["paired", "mismatch"]

@@ -12,7 +12,7 @@ from data_pipeline.signal.maps import Mapper
 from data_pipeline.signal.points import Detection, Detector
 from data_pipeline.signal.spectra import RangeDoppler, Tapers
 from data_pipeline.signal.writing import write_capture
-from tests.adc import CASCADE, C, Sensor, at
+from tests.support.adc import CASCADE, C, Sensor, at
 
 FOUR_LANES = Sensor("iwr1443", lanes=4)
 LAYOUTS = {

@@ -10,7 +10,7 @@ from data_pipeline.captures.ti_cfg import read_cfg
 from data_pipeline.errors import InputError
 from data_pipeline.signal.capture import RawOptions, open_capture
 from data_pipeline.signal.settings import read_settings
-from tests.adc import CASCADE, Sensor, at
+from tests.support.adc import CASCADE, Sensor, at
 
 SENSOR = Sensor()
 FRAME_BYTES = 16 * 3 * 4 * 64 * 4

@@ -3,7 +3,7 @@ import pytest
 
 from data_pipeline.errors import InputError
 from data_pipeline.records import Poses, Recording
-from data_pipeline.simulate.body import JOINT, RATE, Person
+from data_pipeline.simulate.body import JOINT, RATE, Physique
 from data_pipeline.simulate.clips import replay, usable_joints
 from data_pipeline.simulate.motion import ACTIVITIES, BASIC_ACTIVITIES, perform
 from data_pipeline.skeletons import SMPL_22
@@ -13,7 +13,7 @@ TOES = [JOINT["left_foot"], JOINT["right_foot"]]
 
 def performed(activity, seed=0, samples=450):
     rng = np.random.default_rng(seed)
-    return perform(Person.draw(rng), activity, samples, rng)
+    return perform(Physique.draw(rng), activity, samples, rng)
 
 
 def bone_lengths(joints):
@@ -123,7 +123,7 @@ def test_a_short_clip_is_replayed_without_jumps_and_sometimes_mirrored():
     raised = set()
     for seed in range(6):
         rng = np.random.default_rng(seed)
-        person = Person.draw(rng)
+        person = Physique.draw(rng)
         joints = replay(clip, RATE, person, 300, rng)
         lengths = np.linalg.norm(person.offsets[1:], axis=1)
         assert abs(bone_lengths(joints) - lengths).max() < 1e-9

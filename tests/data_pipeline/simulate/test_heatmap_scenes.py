@@ -3,21 +3,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from data_pipeline.camera.depth import estimate_radar_boxes
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps import geometry
-from data_pipeline.heatmaps.depth import estimate_radar_boxes
 from data_pipeline.heatmaps.geometry import VIEWS
 from data_pipeline.heatmaps.mmvr_files import read_frame
-from data_pipeline.heatmaps.store import HeatmapStore
 from data_pipeline.preparation import write_store
-from data_pipeline.simulate.body import Person, rotation
+from data_pipeline.simulate.body import Physique, rotation
 from data_pipeline.simulate.heatmaps.labels import Labeller
 from data_pipeline.simulate.heatmaps.maps import MapRenderer
 from data_pipeline.simulate.heatmaps.paths import moving_reflectors
 from data_pipeline.simulate.heatmaps.people import Actor
 from data_pipeline.simulate.heatmaps.rig import RADAR_AT, Reflectors
-from data_pipeline.simulate.heatmaps.scenes import Scene, simulate_rooms
+from data_pipeline.simulate.heatmaps.scenes import RoomScene, simulate_rooms
 from data_pipeline.simulate.motion import perform
+from data_pipeline.store.heatmaps import HeatmapStore
 from tests.support import w2b
 
 NOTHING = Reflectors(np.zeros((0, 3)), np.zeros(0), np.zeros(0))
@@ -30,7 +30,7 @@ def rng():
 
 @pytest.fixture(scope="module")
 def scenes():
-    return [Scene((seed,), frames=3) for seed in range(16)]
+    return [RoomScene((seed,), frames=3) for seed in range(16)]
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def room(scenes):
 
 
 def standing(right, ahead, turn=0.0):
-    joints = perform(Person.draw(rng()), "turn", 2, rng())[:1]
+    joints = perform(Physique.draw(rng()), "turn", 2, rng())[:1]
     joints = joints @ rotation("z", np.array(turn)).T + np.array([right, ahead, -1.1])
     return Actor("turn", joints, 0 * joints, 1.0)
 
@@ -137,7 +137,10 @@ def test_adc_samples_give_the_same_maps_through_the_signal_chain(tmp_path, monke
     for next_step in capsys.readouterr().out.splitlines()[1:]:
         assert w2b(next_step.removeprefix("  w2b ")) == 0
 
-    scene, (_, maps, people) = Scene((3,), 1, people=2), HeatmapStore(tmp_path / "DATA").frame(0)
+    scene, (_, maps, people) = (
+        RoomScene((3,), 1, people=2),
+        HeatmapStore(tmp_path / "DATA").frame(0),
+    )
     for view, slow, fast in zip(VIEWS, np.log(maps), np.log(scene.maps(0)), strict=True):
         slow, fast = slow[:253], fast[:253]
         assert np.corrcoef(slow.ravel(), fast.ravel())[0, 1] > 0.88, view

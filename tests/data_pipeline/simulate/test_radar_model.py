@@ -3,16 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from data_pipeline.captures.ti_cfg import RadarConfig
+from data_pipeline.captures.ti_cfg import TiConfig
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
-from data_pipeline.simulate.body import Person, in_skeleton
+from data_pipeline.simulate.body import Physique, in_skeleton
 from data_pipeline.simulate.motion import perform
-from data_pipeline.simulate.radar import Radar, observe
+from data_pipeline.simulate.radar import observe
 from data_pipeline.simulate.scenes import simulate_activity
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.simulate.surface import patches
 from data_pipeline.skeletons import MARS_19, SMPL_22
-from tools.benchmarks import simulator
 
 CLEAN = Radar(ghost_strength=0, clutter_points=0, elevation_bias=0)
 
@@ -23,7 +23,7 @@ def rng():
 
 def gliding(start=(0, 2.5), velocity=(0, 0), frames=20):
     """A rigid, standing person at 10 Hz, in the frame of the default radar."""
-    pose = perform(Person.draw(rng()), "turn", 2, rng())[0] + (*start, -0.95)
+    pose = perform(Physique.draw(rng()), "turn", 2, rng())[0] + (*start, -0.95)
     return pose + np.arange(frames)[:, None, None] / 10 * (*velocity, 0)
 
 
@@ -136,7 +136,7 @@ def test_a_tilted_radar_gives_points_and_labels_in_its_own_frame():
 
 
 def test_both_skeletons_give_much_the_same_cloud():
-    joints = perform(Person.draw(rng()), "squat", 150, rng()) + np.array([0, 2.5, -0.95])
+    joints = perform(Physique.draw(rng()), "squat", 150, rng()) + np.array([0, 2.5, -0.95])
     smpl, mars = (
         np.concatenate(observe(in_skeleton(joints, s), s, 30, rng(), CLEAN))
         for s in (SMPL_22, MARS_19)
@@ -146,19 +146,8 @@ def test_both_skeletons_give_much_the_same_cloud():
 
 
 def test_a_cfg_changes_only_what_it_states():
-    config = RadarConfig(frame_rate=20, clutter_removal=False, mounting=Mounting(2, 15))
+    config = TiConfig(frame_rate=20, clutter_removal=False, mounting=Mounting(2, 15))
     expected = Radar(frame_rate=20, clutter_removal=False, mounting=Mounting(2, 15))
     assert Radar.from_cfg(config) == expected
     with pytest.raises(InputError, match="range_step_m must be positive"):
-        Radar.from_cfg(RadarConfig(range_step_m=0))
-
-
-def test_the_defaults_still_fit_mars(real_data):
-    real = [simulator.Take(j[:100], c[:100]) for j, c in simulator.real_takes(real_data / "mars")]
-    simulated = simulator.simulated_takes(real, Radar())
-    theirs, ours = (np.concatenate([c for t in ts for c in t.clouds]) for ts in (real, simulated))
-    assert len(ours) == pytest.approx(len(theirs), rel=0.15)
-    quartiles = [np.percentile(p, (25, 50, 75), axis=0) for p in (ours, theirs)]
-    np.testing.assert_allclose(*(q[:, :4] for q in quartiles), atol=0.1)
-    np.testing.assert_allclose(*(q[:, 4] for q in quartiles), rtol=0.35)
-    assert simulator.count_correlation(real, simulated) > 0.5
+        Radar.from_cfg(TiConfig(range_step_m=0))

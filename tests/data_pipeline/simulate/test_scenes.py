@@ -5,16 +5,17 @@ import pytest
 
 from data_pipeline.errors import InputError
 from data_pipeline.records import Poses, Recording
-from data_pipeline.simulate.body import RATE, Person
+from data_pipeline.simulate.body import RATE, Physique
 from data_pipeline.simulate.dataset import simulate_dataset
 from data_pipeline.simulate.motion import perform
-from data_pipeline.simulate.scenes import Radar, simulate_activity, simulate_scenes
+from data_pipeline.simulate.scenes import simulate_activity, simulate_scenes
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19, SMPL_22
 
 
 def clip(seed, samples):
     rng = np.random.default_rng(seed)
-    poses = Poses.of_one_person(perform(Person.draw(rng), "walk", samples, rng), SMPL_22)
+    poses = Poses.of_one_person(perform(Physique.draw(rng), "walk", samples, rng), SMPL_22)
     return Recording.of_motion(f"clip{seed}", poses, RATE)
 
 

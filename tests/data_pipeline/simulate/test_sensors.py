@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from data_pipeline.simulate.scenes import Radar, simulate_activity, simulate_scenes
+from data_pipeline.simulate.scenes import simulate_activity, simulate_scenes
 from data_pipeline.simulate.sensors import COVERAGE, draw_radar
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 
 QUIET = Radar(ghost_strength=0, clutter_points=0)

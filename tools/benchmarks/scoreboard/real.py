@@ -16,6 +16,7 @@ from data_pipeline.datasets import mars, mmpose_nlp
 from data_pipeline.records import TI_CHANNELS, XYZ, Poses, Recording, Subset
 from data_pipeline.tracking.scene import Scene
 from data_pipeline.tracking.steps import SceneSteps
+from tests.support.recordings import moved, overlaid, part
 from tools.benchmarks.scoreboard.measures import (
     FOUND_M,
     JOINT,
@@ -28,8 +29,6 @@ from tools.benchmarks.scoreboard.measures import (
     play,
     stature,
 )
-from tools.benchmarks.tracking import moved, overlaid
-from tools.benchmarks.tracks import part
 from tools.real_data import RADHAR_ACTIVITIES, on_the_points, pieces_of, radhar_files
 from w2b_tf.inference.estimator import Estimator
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from data_pipeline.mounting import Mounting
 from data_pipeline.records import Recording, Subset
-from data_pipeline.simulate.body import RATE, Person, in_skeleton
+from data_pipeline.simulate.body import RATE, Physique, in_skeleton
 from data_pipeline.simulate.motion import perform
-from data_pipeline.simulate.radar import Radar, record
+from data_pipeline.simulate.radar import record
 from data_pipeline.simulate.scenes import simulate_activity
 from data_pipeline.simulate.sensors import draw_radar, like
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from tools.benchmarks.scoreboard.measures import Played, Row, ankle_gap, errors, facing, play
 from tools.benchmarks.scoreboard.real import Rows
@@ -116,7 +117,7 @@ def _still(estimator: Estimator, subset: Subset, radar: Radar, kind: str) -> Row
 def walking_out(seed: int) -> Recording:
     """Someone walks straight out of the radar's sight or range, and 8 s more go by."""
     rng, radar = np.random.default_rng(seed), some_radar(seed, max_range_m=6.5, body_points=20)
-    joints = perform(Person.draw(rng), "walk_past", round(30 * RATE), rng)
+    joints = perform(Physique.draw(rng), "walk_past", round(30 * RATE), rng)
     joints += (rng.uniform(-0.5, 0.5), rng.uniform(2, 3.5), 0)
     away_m = np.linalg.norm(joints[:, 0, :2], axis=1)
     inside = (away_m < 7) & (abs(np.arctan2(*joints[:, 0, :2].T)) < np.radians(65))

@@ -8,26 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from pycocotools import mask as rle
 
-from data_pipeline.files import whole
 from data_pipeline.heatmaps.records import People
+from data_pipeline.io.files import atomic_write
 
 PERSON = 1  # COCO's category.
 
 
-class Image(NamedTuple):
+class ImageResults(NamedTuple):
     id: int
     people: People
 
 
-class Written(NamedTuple):
+class ResultCounts(NamedTuple):
     images: int
     detections: int
 
 
-def write_results(path: Path, images: Iterable[Image]) -> Written:
+def write_results(path: Path, images: Iterable[ImageResults]) -> ResultCounts:
     """It holds one image at a time."""
     count = detections = 0
-    with whole(path) as draft, draft.open("w", encoding="utf-8") as file:
+    with atomic_write(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.write("[")
         for image in images:
             count += 1
@@ -36,10 +36,10 @@ def write_results(path: Path, images: Iterable[Image]) -> Written:
                 file.write(json.dumps(_result(image, person), separators=(",", ":")))
                 detections += 1
         file.write("\n]\n")
-    return Written(count, detections)
+    return ResultCounts(count, detections)
 
 
-def _result(image: Image, person: int) -> dict[str, Any]:
+def _result(image: ImageResults, person: int) -> dict[str, Any]:
     people = image.people
     low, high = people.boxes[person].reshape(2, 2)
     result: dict[str, Any] = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from data_pipeline.files import whole
+from data_pipeline.io.files import atomic_write
 from data_pipeline.records import Frame
 from data_pipeline.skeletons import Skeleton
 from w2b_tf.inference.card import Card
@@ -17,7 +17,7 @@ from w2b_tf.inference.outputs.context import Context, Frames
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:
-    with whole(path) as draft, draft.open("w", encoding="utf-8") as file:
+    with atomic_write(path) as draft, draft.open("w", encoding="utf-8") as file:
         for frame, people in frames:
             print(frame_line(context.card, frame, people, context.angles), file=file)
     return [path]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.files import write_arrays
+from data_pipeline.io.files import write_arrays
 from w2b_tf.inference.outputs.angles import angle_names, joint_angles
 from w2b_tf.inference.outputs.context import Context, Frames
 

@@ -3,12 +3,12 @@
 import csv
 from pathlib import Path
 
-from data_pipeline.files import whole
+from data_pipeline.io.files import atomic_write
 from w2b_tf.inference.outputs.context import Context, Frames
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:
-    with whole(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic_write(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         joints = context.card.skeleton.joints
         coordinates = [f"{joint}_{axis}" for joint in joints for axis in "xyz"]

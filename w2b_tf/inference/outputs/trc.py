@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.files import whole
+from data_pipeline.io.files import atomic_write
 from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.records import Frame
 from w2b_tf.inference.followers import Person
@@ -42,7 +42,7 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
         texts[markers.with_name(f"{markers.stem}_details.sto")] = _details(context, tracks[number])
     with ExitStack() as drafts:  # None takes its place until all are written.
         for target, lines in texts.items():
-            with drafts.enter_context(whole(target)).open("w", encoding="utf-8") as file:
+            with drafts.enter_context(atomic_write(target)).open("w", encoding="utf-8") as file:
                 file.writelines(f"{line}\n" for line in lines)
     return list(texts)
 

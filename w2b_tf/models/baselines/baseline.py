@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from data_pipeline.batching import Batch
+from data_pipeline.loading.batching import Batch
 from w2b_tf.layers.dense import Module, Tensor, built_module
 from w2b_tf.models.baselines.cnn import MarsCnn
 from w2b_tf.models.baselines.config import BaselineSpec

@@ -6,7 +6,7 @@
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.batching import Batch
+from data_pipeline.loading.batching import Batch
 from w2b_tf.models.baselines.config import (
     BaselineSpec,
     CnnConfig,
@@ -16,7 +16,8 @@ from w2b_tf.models.baselines.config import (
 )
 from w2b_tf.models.frames import cap_frames, pad_frames
 from w2b_tf.models.grouping import merge_frames, outside_crop, scaled_columns
-from w2b_tf.ops.api import farthest_point_sample, gather, knn
+from w2b_tf.ops.api import farthest_point_sample, knn
+from w2b_tf.ops.portable import gather
 
 
 def select(spec: BaselineSpec, window: Batch, seed: tf.Tensor | None = None) -> Batch:

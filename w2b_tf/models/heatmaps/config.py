@@ -189,7 +189,7 @@ HeatmapArchitecture = Annotated[
 
 
 @settings
-class HeatmapFacts:
+class HeatmapStatistics:
     """What a model takes from its training frames: of the log maps, a value for each view."""
 
     means: tuple[float, ...]
@@ -201,7 +201,7 @@ class HeatmapFacts:
 class HeatmapSpec:
     input: HeatmapInput
     architecture: HeatmapArchitecture
-    data: HeatmapFacts
+    data: HeatmapStatistics
 
     @property
     def tasks(self) -> tuple[Task, ...]:

@@ -1,8 +1,8 @@
 """Fine-tunes a trained streaming model, and fits its radius to the new data."""
 
-from data_pipeline.windows import Arrays
-from w2b_tf.training.stages.calibration import fit_widening
-from w2b_tf.training.stages.sequence import StreamLocalizationStage
+from data_pipeline.loading.windows import Arrays
+from w2b_tf.families.stream.calibration_stage import fit_widening
+from w2b_tf.families.stream.sequence_stages import StreamLocalizationStage
 
 
 class StreamTuningStage(StreamLocalizationStage):

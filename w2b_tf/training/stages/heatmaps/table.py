@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from w2b_tf.families.heatmap.data import HeatmapData
+from w2b_tf.families.heatmap.recipe import HeatmapTraining
+from w2b_tf.families.heatmap.stages.detr import DetrMaskStage, DetrStage
+from w2b_tf.families.heatmap.stages.pose import PoseStage
+from w2b_tf.families.heatmap.stages.rfmask import RFMaskStage
 from w2b_tf.models.heatmaps.model import HeatmapModel
-from w2b_tf.training.heatmap_data import HeatmapData
-from w2b_tf.training.heatmap_recipes import HeatmapTraining
 from w2b_tf.training.stage import Stage
-from w2b_tf.training.stages.heatmaps.detr import DetrMaskStage, DetrStage
-from w2b_tf.training.stages.heatmaps.pose import PoseStage
-from w2b_tf.training.stages.heatmaps.rfmask import RFMaskStage
 
 _DETECTORS: dict[str, Callable[..., Stage]] = {"rfmask": RFMaskStage, "detr": DetrStage}
 

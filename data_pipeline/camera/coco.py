@@ -1,0 +1,210 @@
+"""Gives a recording a camera model's labels: curated, and as MMVR's camera would have seen them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from pycocotools import mask as rle
+
+from data_pipeline.camera.coco_file import Annotation, RunLengths, read_coco
+from data_pipeline.camera.depth import estimate_radar_boxes
+from data_pipeline.errors import InputError
+from data_pipeline.heatmaps.geometry import CAMERA, HEIGHT, IMAGE_SHAPE, WIDTH, Camera
+from data_pipeline.heatmaps.records import KEYPOINTS, HeatmapRecording, People
+from data_pipeline.options import Options
+
+MIN_SCORE = 0.5
+MOST_EXCLUDED = 0.5  # The share of a box that may lie in an excluded region.
+
+_CORNER = np.array([WIDTH, HEIGHT])
+
+
+def with_labels(recording: HeatmapRecording, path: Path, options: Options) -> HeatmapRecording:
+    labels = _Labels(path, recording, options)
+    notes = tuple(labels.notes)
+    return replace(recording, people=labels.people, losses=labels.losses, notes=notes)
+
+
+class _Labels:
+    def __init__(self, path: Path, recording: HeatmapRecording, options: Options) -> None:
+        self._path, self._numbers = path, recording.frame_numbers
+        self._maps = lru_cache(maxsize=4)(recording.maps)
+        self.losses: Counter[str] = Counter()
+        self.notes: list[str] = []
+        file = read_coco(path)
+        with self._blaming():
+            person, size, numbers = file.person(), file.image_size(), file.image_numbers()
+            numbers = {key: n - (options.first_image or 0) for key, n in numbers.items()}
+            self._labelled = self._frames_covered(set(numbers.values()), bool(file.images))
+        every = {i: a for i, a in enumerate(file.annotations) if a.category_id == person.id}
+        self._read_conventions(list(every.values()), person.keypoints)
+        camera = self._camera(size, options)
+        self._scale = np.array([CAMERA.fx / camera.fx, CAMERA.fy / camera.fy])
+        self._shift = (CAMERA.cx, CAMERA.cy) - self._scale * (camera.cx, camera.cy)
+
+        self._kept: dict[int, list[tuple[int, Annotation, np.ndarray]]] = defaultdict(list)
+        for i, annotation in every.items():
+            with self._blaming(i):
+                if annotation.image_id not in numbers:
+                    raise InputError(f"its image, {annotation.image_id!r}, is not in `images`")
+                box, number = self._box(annotation), numbers[annotation.image_id]
+                if not (size or options.intrinsics) and (box[2:] > 1.25 * _CORNER).any():
+                    raise InputError(f"lies outside {WIDTH} x {HEIGHT} pixels. Give --intrinsics")
+            seen = self._moved(box).clip(0, np.tile(_CORNER, 2))
+            if loss := self._loss(annotation, number, box, seen, options):
+                self.losses[loss] += 1
+            else:
+                self._kept[number].append((i, annotation, seen))
+        if not self._kept:
+            why = ", ".join(f"{n} {loss.replace('_', ' ')}" for loss, n in self.losses.items())
+            raise InputError(
+                f"{path}: no person is left ({why or 'it has none'}). Check the file, --min_score "
+                "and --exclude."
+            )
+        if not all(a.horizontal_box and a.vertical_box for a in every.values()):
+            self.notes.append("The radar boxes are estimated from the image boxes and the maps.")
+
+    def _frames_covered(self, numbers: set[int], listed: bool) -> set[int]:
+        """A list of results says nothing of empty images, so it covers its first to its last."""
+        own = set(self._numbers.tolist())
+        first, last = min(numbers, default=0), max(numbers, default=0)
+        if numbers and not numbers & own:
+            raise InputError(
+                f"labels frames {first} to {last}, but the maps are of frames {min(own)} to "
+                f"{max(own)}. Give --first_image, the number of the image that is frame 0"
+            )
+        return own & numbers if listed else {n for n in own if first <= n <= last}
+
+    def _read_conventions(self, annotations: list[Annotation], names: list[str]) -> None:
+        names = [name.casefold().replace(" ", "_").replace("-", "_") for name in names]
+        is_named = set(KEYPOINTS) <= set(names)
+        self._joints = len(names) if is_named else len(KEYPOINTS)
+        self._order = [names.index(name) if is_named else i for i, name in enumerate(KEYPOINTS)]
+        thirds = {value for a in annotations for value in (a.keypoints or [])[2::3]}
+        self._has_flags = 2 in thirds and thirds <= {0, 1, 2}
+        self._has_keypoints = bool(thirds)
+        self._has_masks = any(annotation.segmentation for annotation in annotations)
+
+    def _camera(self, size: tuple[int, int] | None, options: Options) -> Camera:
+        if options.intrinsics:
+            return Camera(*options.intrinsic_values)
+        if size in (None, IMAGE_SHAPE):
+            self.notes.append("With no --intrinsics, the camera is taken to be MMVR's.")
+            return CAMERA
+        assert size
+        height, width = size
+        self.notes.append(
+            f"With no --intrinsics, the {width} x {height} camera is given MMVR's view angle."
+        )
+        return Camera(CAMERA.fx * width / WIDTH, CAMERA.fy * width / WIDTH, width / 2, height / 2)
+
+    def _box(self, annotation: Annotation) -> np.ndarray:
+        """In the user's own pixels. With no `bbox`, what encloses the mask or the keypoints."""
+        if annotation.bbox:
+            corner, extent = np.reshape(annotation.bbox, (2, 2))
+            return np.append(corner, corner + extent)
+        if isinstance(annotation.segmentation, RunLengths):
+            places = np.argwhere(annotation.segmentation.decode())[:, ::-1]
+            places = np.concatenate([places, places + 1])
+        elif annotation.segmentation:
+            places = np.concatenate(_polygons(annotation.segmentation))
+        elif annotation.keypoints:
+            keypoints = self._keypoints(annotation)
+            places = keypoints[keypoints[:, 2] > 0.1, :2]
+        else:
+            raise InputError("has no bbox, segmentation or keypoints. Give at least one")
+        return np.append(places.min(axis=0), places.max(axis=0)) if len(places) else np.zeros(4)
+
+    def _loss(
+        self, annotation: Annotation, number: int, box: np.ndarray, seen: np.ndarray, o: Options
+    ) -> str | None:
+        if number not in self._labelled:
+            return "labels_without_maps"
+        if annotation.iscrowd:
+            return "crowds"
+        if annotation.score < (MIN_SCORE if o.min_score is None else o.min_score):
+            return "below_min_score"
+        if (seen[2:] - seen[:2] < 1).any():
+            return "out_of_view"
+        for region in o.excluded_regions:
+            shared = np.minimum(box[2:], region[2:]) - np.maximum(box[:2], region[:2])
+            if shared.clip(0).prod() > MOST_EXCLUDED * (box[2:] - box[:2]).prod():
+                return "in_excluded_regions"
+        return None
+
+    def people(self, number: int) -> People | None:
+        if number not in self._labelled:
+            return None
+        kept = self._kept.get(number, [])
+        boxes = np.reshape([box for _, _, box in kept], (-1, 4))
+        keypoints = np.zeros((len(kept), len(KEYPOINTS), 3), np.float32)
+        masks = np.zeros((len(kept), *IMAGE_SHAPE), bool)
+        for row, (i, annotation, _) in enumerate(kept):
+            with self._blaming(i):
+                if annotation.keypoints:
+                    keypoints[row] = self._keypoints(annotation)
+                    keypoints[row, :, :2] = self._moved(keypoints[row, :, :2])
+                if annotation.segmentation:
+                    masks[row] = self._mask(annotation.segmentation)
+        keypoints[..., 2] *= ((keypoints[..., :2] >= 0) & (keypoints[..., :2] <= _CORNER)).all(-1)
+        has_masks = self._has_masks and all(a.segmentation for _, a, _ in kept)
+        return People(
+            boxes.astype(np.float32),
+            np.array([min(a.score, 1) for _, a, _ in kept], np.float32),
+            keypoints if self._has_keypoints else None,
+            masks if has_masks else None,
+            *self._radar_boxes(number, [a for _, a, _ in kept], boxes),
+        )
+
+    def _radar_boxes(self, number: int, kept: list[Annotation], boxes: np.ndarray) -> np.ndarray:
+        """[views, people, 4]."""
+        if all(a.horizontal_box and a.vertical_box for a in kept):
+            given = [a.horizontal_box for a in kept], [a.vertical_box for a in kept]
+            return np.array(given, np.float32).reshape(2, -1, 4)
+        place = int(np.searchsorted(self._numbers, number))
+        near = self._numbers[max(place - 1, 0) : place + 2].tolist()
+        return estimate_radar_boxes(boxes, np.stack([self._maps(n)[0] for n in near]))
+
+    def _moved(self, pixels: np.ndarray) -> np.ndarray:
+        return (pixels.reshape(-1, 2) * self._scale + self._shift).reshape(pixels.shape)
+
+    def _keypoints(self, annotation: Annotation) -> np.ndarray:
+        values = np.array(annotation.keypoints)
+        if len(values) != 3 * self._joints:
+            raise InputError(
+                f"has {len(values)} keypoint values, not {3 * self._joints}. Give x, y and a score "
+                "for each of COCO's 17 joints"
+            )
+        values = values.reshape(-1, 3)[self._order]
+        values[:, 2] = (values[:, 2] / (2 if self._has_flags else 1)).clip(0, 1)
+        return values
+
+    def _mask(self, segmentation: RunLengths | list[list[float]]) -> np.ndarray:
+        if isinstance(segmentation, RunLengths):
+            (across, down), (x, y) = 1 / self._scale, -self._shift / self._scale
+            image, back = Image.fromarray(segmentation.decode()), (across, 0, x, 0, down, y)
+            return np.asarray(image.transform((WIDTH, HEIGHT), Image.Transform.AFFINE, back))
+        outlines = [
+            self._moved(p).clip(-1e4, 1e4).ravel().tolist() for p in _polygons(segmentation)
+        ]
+        return rle.decode(rle.frPyObjects(outlines, HEIGHT, WIDTH)).any(axis=-1)
+
+    @contextmanager
+    def _blaming(self, annotation: int | None = None) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            place = "" if annotation is None else f" annotations.{annotation}:"
+            raise InputError(f"{self._path}:{place} {error}.") from None
+
+
+def _polygons(segmentation: list[list[float]]) -> list[np.ndarray]:
+    whole = [values for values in segmentation if len(values) >= 6]
+    if not whole or any(len(values) % 2 for values in whole):
+        raise InputError("its polygons need three or more corners, each as x and y")
+    return [np.reshape(values, (-1, 2)) for values in whole]

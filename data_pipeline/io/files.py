@@ -1,0 +1,128 @@
+"""Files and folders that appear whole or not at all, and JSON that is checked as it is read."""
+
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from data_pipeline.errors import InputError
+
+T = TypeVar("T")
+
+
+@contextmanager
+def atomic_write(target: Path) -> Iterator[Path]:
+    """Yields a hidden path to write a file or folder at, and renames it to `target` on success."""
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
+    try:
+        yield draft
+        for path in [*draft.rglob("*"), draft]:
+            _flush(path)
+        draft.replace(target)
+    finally:
+        _remove(draft)
+
+
+def _remove(draft: Path) -> None:
+    if draft.is_dir():
+        shutil.rmtree(draft)
+    draft.unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Clears what a killed writer left. The caller must be the folder's only writer."""
+    for draft in folder.glob(".partial-*"):
+        _remove(draft)
+
+
+@contextmanager
+def locked(folder: Path, busy: str) -> Iterator[None]:
+    """The system releases the lock however the process ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{busy} Wait for it, or choose another folder.") from None
+        yield
+
+
+def require_unused(folder: Path, flag: str) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already exists. Choose another {flag}, or delete it first.")
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic_write(path) as draft:
+        draft.write_bytes(TypeAdapter(type(value)).dump_json(value, indent=1) + b"\n")
+
+
+def read_json(path: Path, kind: type[T], newest_version: int) -> T:
+    remedy = "Restore the file from a copy, or make its folder again."
+    try:
+        fields = json.loads(path.read_text(encoding="utf-8-sig"))
+        version = int(fields["format_version"])
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{path}: cut off or damaged ({error}). {remedy}") from error
+    if version > newest_version:
+        raise InputError(
+            f"{path}: has format version {version}, and this w2b reads up to {newest_version}. "
+            "Upgrade w2b-tf."
+        )
+    try:
+        return TypeAdapter(kind).validate_python(fields)
+    except ValidationError as error:
+        raise InputError(f"{path}: damaged ({first_fault(error)}). {remedy}") from error
+
+
+def first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    place = ".".join(map(str, fault["loc"]))
+    message = fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message
+
+
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    with atomic_write(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path, remedy: str) -> dict[str, np.ndarray]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return dict(archive)
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: missing. {remedy}") from error
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: cut off or damaged ({error}). {remedy}") from error
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(value: Any) -> str:
+    """A short digest of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

@@ -1,0 +1,35 @@
+import json
+
+from tests.support import TINY
+from w2b_tf.cli.commands import doctor
+from w2b_tf.cli.main import run
+from w2b_tf.ops import native
+
+
+def test_doctor_names_the_kernels_and_tests_them(capsys):
+    assert run(["doctor", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["ops"].startswith("native ops for CPU")
+    assert report["self_test"]["CPU"] == "passed"
+
+
+def test_doctor_catches_a_wrong_kernel(monkeypatch, capsys):
+    knn = native.knn
+    monkeypatch.setattr(native, "knn", lambda *arguments: knn(*arguments)[..., ::-1])
+    assert run(["doctor"]) == 1
+    assert "FAILED knn" in capsys.readouterr().out
+
+
+def test_doctor_says_when_a_gpu_is_unused(monkeypatch, tmp_path):
+    monkeypatch.setattr("tensorflow.config.get_visible_devices", lambda kind: [])
+    monkeypatch.setattr(doctor, "GPU_FILES", [tmp_path / "nvidia0"])
+    assert not doctor.examine()["advice"]
+    (tmp_path / "nvidia0").touch()
+    assert "present but unused" in doctor.examine()["advice"][0]
+
+
+def test_benchmark_times_each_runtime(capsys):
+    assert run(["benchmark", "--batch=3", "--json", *(f"--set={s}" for s in TINY)]) == 0
+    seconds = json.loads(capsys.readouterr().out)["seconds_per_batch"]
+    assert list(seconds) == ["saved_model", "litert"]
+    assert min(seconds.values()) > 0

@@ -1,0 +1,84 @@
+"""The baselines and the paper's ablations, trained."""
+
+import numpy as np
+import pytest
+
+from data_pipeline.errors import InputError
+from data_pipeline.preparation import write_store
+from data_pipeline.records import Dataset, Piece
+from data_pipeline.store.points import Store
+from tests.support import TINY, numbered_recording, w2b
+from w2b_tf.evaluation.evaluate import evaluate
+from w2b_tf.families.pose.data import PoseData
+from w2b_tf.families.wave2body.presets import RECIPES
+from w2b_tf.training.request import make_request
+from w2b_tf.training.train import train
+
+SHORT = ["input.frames=2", *(f"regression.{s}" for s in ("steps=60", "batch=16", "validations=1"))]
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "mars_cnn",
+        "point_transformer",
+        "mmmesh",
+        "mmdiff",
+        "pointnet_gru",
+        "small_no_body_tokenizer",
+        "small_no_radar_tokenizer",
+    ],
+)
+def test_it_learns_and_is_scored_as_it_was_validated(recipe, simulated, tmp_path, capsys):
+    stages = RECIPES[recipe].stages()
+    lacking = ("input.patch_points", "translator.tune_radar", recipe.removeprefix("small_no_"))
+    settings = SHORT if "regression" in stages else [s for s in TINY if not s.startswith(lacking)]
+    if "body_tokenizer" in stages:
+        settings += ["body_tokenizer.steps=200", "localization.steps=100"]
+    run = train(make_request(tmp_path / "run", simulated, recipe=recipe, settings=settings))
+
+    fitted = evaluate(run, "train")
+    assert fitted["mpjpe_mm"] < 0.7 * fitted["mean_pose"]["mpjpe_mm"]
+    validated = run.result(list(stages)[-1]).validation["mpjpe_mm"]
+    assert evaluate(run, "validation")["mpjpe_mm"] == pytest.approx(validated, rel=1e-3)
+    if recipe != "small_no_radar_tokenizer":
+        assert w2b(f"export {run.folder} --out {tmp_path / 'model'}") == 1
+        assert "only for comparison" in capsys.readouterr().err
+        assert not (tmp_path / "model").exists()
+
+
+def test_each_ablation_lacks_just_its_tokenizer():
+    for size in ("small", "paper"):
+        whole = set(RECIPES[size].stages())
+        for part in ("body_tokenizer", "radar_tokenizer"):
+            assert set(RECIPES[f"{size}_no_{part}"].stages()) == whole - {part}
+
+
+def test_the_body_prior_has_the_poses_that_it_names(tmp_path):
+    split = {"train": [Piece("a", 0, 2)], "validation": [Piece("a", 2, 3)]}
+    write_store(Dataset([numbered_recording("a", [1, 2, 3])], {"s": split}), tmp_path / "own", "x")
+    write_store(Dataset([numbered_recording("b", [7, 8])]), tmp_path / "mocap", "x")
+    data = PoseData(Store(tmp_path / "own"), "s", [Store(tmp_path / "mocap")])
+
+    def frames(subset, prior):
+        poses = data.poses(subset, prior)
+        return poses.load(np.arange(len(poses)))["joints"][:, 0, 0].tolist()
+
+    priors = ("dataset", "mocap", "both")
+    assert [frames("train", prior) for prior in priors] == [[1, 2], [7, 8], [1, 2, 7, 8]]
+    assert frames("validation", "mocap") == [3]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "flag", "message"),
+    [
+        ("small_mocap_prior", None, "Give --poses"),
+        ("small_dataset_prior", "poses", "does not use --poses"),
+        ("small_no_body_tokenizer", "poses", "does not use --poses"),
+        ("small_no_radar_tokenizer", "unlabelled", "does not use --unlabelled"),
+        ("mmmesh", "poses", "does not use --poses"),
+    ],
+)
+def test_extra_data_is_used_or_refused(recipe, flag, message, simulated, tmp_path):
+    with pytest.raises(InputError, match=message):
+        make_request(tmp_path, simulated, recipe=recipe, **({flag: [simulated]} if flag else {}))

@@ -1,0 +1,58 @@
+import pytest
+
+from data_pipeline.errors import InputError
+from w2b_tf.families.wave2body.presets import PAPER, SMALL
+from w2b_tf.training.recipes import Schedule
+
+
+def test_paper_has_the_published_schedule():
+    stages = (PAPER.radar_tokenizer, PAPER.body_tokenizer, PAPER.translator, PAPER.localization)
+    assert [(s.epochs, s.batch, s.rate, s.final_rate, s.weight_decay) for s in stages] == [
+        (80, 512, 3e-4, None, 1e-4),
+        (30, 2048, 1e-3, 1e-5, 0.01),
+        (25, 192, 5e-5, 1e-7, 0.01),
+        (25, 1024, 5e-5, 1e-7, 0.01),
+    ]
+    last = PAPER.localization
+    assert (last.head_rate, last.tune_radar) == (3e-4, False)
+    weights = (last.embedding_weight, last.pose_weight, last.root_weight, last.joints_weight)
+    assert weights == (0.3, 1, 1, 0.25)
+
+
+def test_rates_warm_up_then_follow_a_cosine():
+    schedule = Schedule(steps=100, warmup=0.2, final_rate=1)
+    rates = [schedule.rate_at(step, 1000, peak=11) for step in (9, 20, 60, 100)]
+    assert rates == pytest.approx([5.5, 11, 6, 1])
+    by_epoch = Schedule(epochs=2, batch=10, final_rate=0, rate_moves_each="epoch")
+    assert [by_epoch.rate_at(step, 25, 1) for step in range(6)] == pytest.approx(
+        [1] * 3 + [0.5] * 3
+    )
+
+
+def test_settings_take_their_type_from_the_recipe():
+    recipe = SMALL.changed(
+        "translator.epochs=3",
+        "input.channels=x, y,z",
+        "input.crop_margin_m=none",
+        "runtime.xla=True",
+    )
+    assert (recipe.translator.epochs, recipe.translator.steps) == (3, None)
+    assert (recipe.input.channels, recipe.input.crop_margin_m) == (("x", "y", "z"), None)
+    assert recipe.runtime.xla is True
+    assert SMALL.changed() == SMALL
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("translator.step=3", "Did you mean translator.steps"),
+        ("translator.steps", "not a setting"),
+        ("translator.steps=0", "translator.steps.*greater than 0"),
+        ("translator.rate=nan", "translator.rate.*finite"),
+        ("runtime.precision=half", "'bfloat16'"),
+        ("model.radar.heads=5", "multiples"),
+    ],
+)
+def test_bad_settings_are_named(setting, message):
+    with pytest.raises(InputError, match=message):
+        SMALL.changed(setting)

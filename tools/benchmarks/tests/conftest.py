@@ -1,0 +1,1 @@
+from tests.conftest import real_data, real_mars  # noqa: F401

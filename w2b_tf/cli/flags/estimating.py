@@ -1,0 +1,62 @@
+"""The flags that choose a model, and where it runs."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from absl import logging
+
+import w2b_tf
+from data_pipeline.tracking.target import HOLD_S
+from w2b_tf.cli.flags.boards import positive
+from w2b_tf.console import import_tensorflow
+from w2b_tf.inference.card import find_version, task_of_export
+from w2b_tf.inference.runtimes import RUNTIMES
+from w2b_tf.tasks import POINTS, Task
+
+
+def add_model_flags(parser: ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--model", type=Path, metavar="DIR", help="an export; by default the shipped model"
+    )
+    where.add_argument(
+        "--server",
+        metavar="URL",
+        help="run the network on `w2b serve` or TF Serving, at its REST address: "
+        "http://HOST:8501, with /v1/models/NAME if the name is not w2b",
+    )
+    parser.add_argument(
+        "--runtime", choices=RUNTIMES, default="saved_model", help="where there is no --server"
+    )
+    parser.add_argument(
+        "--hold_minutes",
+        type=positive(float),
+        default=HOLD_S / 60,
+        metavar="N",
+        help=f"how long someone who keeps quite still stays present; by default {HOLD_S / 60:g}",
+    )
+
+
+def expect_many_shapes() -> None:
+    """Call it before TensorFlow is imported. Its oneDNN builds and keeps kernels for each shape
+    that it meets, which for clouds of every size doubles the time and takes hundreds of MB."""
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+
+def load_estimator(flags: Namespace, task: Task = POINTS) -> Any:
+    if flags.server is not None:
+        estimator = w2b_tf.connect(flags.server)
+    else:
+        version = find_version(flags.model)
+        task.require(task_of_export(version), version)
+        if flags.runtime == "saved_model":
+            if getattr(task.read_card(version), "stream", None):
+                expect_many_shapes()
+            import_tensorflow()
+        estimator = w2b_tf.load(version, flags.runtime)
+    estimator.hold_s = 60 * flags.hold_minutes
+    if estimator.card.simulated:
+        logging.info("%s was trained on simulated data only.", flags.server or flags.model)
+    return estimator

@@ -1,0 +1,169 @@
+"""The data of a run, as the examples that its stages ask for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from data_pipeline.channels import Channels
+from data_pipeline.errors import InputError
+from data_pipeline.loading.cropped_windows import AuthorsWindows, TrackedWindows
+from data_pipeline.loading.examples import Source, StoredPoses, StoredWindows, in_chunks
+from data_pipeline.loading.sequences import Followed, Mixture, Sequences, follow
+from data_pipeline.records import Subset
+from data_pipeline.skeletons import joint_map
+from data_pipeline.store.points import Store
+from w2b_tf.families.stream.recipe import SequenceTraining
+from w2b_tf.models.config import BaseInput, InputConfig
+from w2b_tf.models.stream.config import StreamInput
+from w2b_tf.training.recipes import Runtime
+
+SPARE_POINTS = 2  # A dense frame keeps this many times what the model takes, to choose among.
+_WINDOWS = {"scene": StoredWindows, "tracked": TrackedWindows, "authors": AuthorsWindows}
+
+
+class PoseData:
+    """One split of labelled data, and extra data to train on.
+
+    Of extra data, only the training part is used: of the split of the same name, where it has one.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        split: str,
+        poses: Sequence[Store] = (),
+        unlabelled: Sequence[Store] = (),
+        simulation: Sequence[Store] = (),
+        labelled: Sequence[Store] = (),
+        upright: Sequence[Store] = (),
+    ) -> None:
+        self.store, self.split = store, split
+        self.extra_poses, self.unlabelled, self.simulation, self.labelled, self.upright = (
+            [self._training_part(extra) for extra in stores]
+            for stores in ((*poses, *simulation), unlabelled, simulation, labelled, upright)
+        )
+        self._followed: dict[tuple, Followed] = {}
+        skeleton = store.manifest.skeleton
+        if skeleton is None:
+            raise InputError(f"{store.folder}: has no poses. Pass it as --unlabelled, not --data.")
+        self.skeleton = skeleton
+        for extra in poses:
+            if extra.manifest.skeleton is None:
+                raise InputError(f"{extra.folder}: has no poses, so it cannot be --poses.")
+            joint_map(extra.manifest.skeleton, skeleton)  # Fails now, not after the first stage.
+        for extra in simulation:
+            if not extra.manifest.simulated or extra.manifest.skeleton != skeleton:
+                raise InputError(
+                    f"{extra.folder}: --simulation needs the output of "
+                    f"`w2b simulate --skeleton {skeleton.name}`."
+                )
+        for extra in labelled:
+            if extra.manifest.skeleton != skeleton:
+                raise InputError(f"{extra.folder}: --labelled needs {skeleton.name} poses.")
+        for extra in (store, *unlabelled, *labelled, *upright):
+            if extra.manifest.kind != "points":
+                raise InputError(f"{extra.folder}: has poses but no points. Pass it as --poses.")
+
+    def _training_part(self, extra: Store) -> Source:
+        split = self.split if self.split in extra.manifest.splits else None
+        return Source(extra, extra.manifest.pieces(split, "train"))
+
+    def source(self, subset: Subset) -> Source:
+        return Source(self.store, self.store.manifest.pieces(self.split, subset))
+
+    def channels(self, config: BaseInput) -> Channels:
+        used = "intensity" in config.channels
+        return Channels(config.channels, self.store.manifest.intensity if used else None)
+
+    def windows(self, config: InputConfig, subset: Subset, labelled: bool = True) -> StoredWindows:
+        extra = self.unlabelled if subset == "train" and not labelled else []
+        sources = [self.source(subset), *extra]
+        windows = _WINDOWS[config.protocol](sources, config.window, self.channels(config), labelled)
+        self._require(len(windows), subset)
+        return windows
+
+    def sequences(
+        self,
+        config: StreamInput,
+        source: Source,
+        end_to_end: bool = False,
+        informative: bool = False,
+    ) -> Sequences:
+        manifest = source.store.manifest
+        return Sequences(
+            self._follow(config, source),
+            config.frames,
+            end_to_end,
+            informative,
+            simulated=manifest.simulated,
+            placed=not manifest.root_aligned,
+            upright=source in self.upright,
+        )
+
+    def _follow(self, config: StreamInput, source: Source) -> Followed:
+        """Once for all stages: the tracker takes longer than some of them."""
+        key = source.store, tuple(source.pieces), replace(config, frames=1)
+        if key not in self._followed:
+            # Another radar may lack what the model learns to do without.
+            optional = config.channels[3:] if source in (*self.labelled, *self.upright) else ()
+            select = source.selection(self.channels(config), optional)
+            sizes = len(self.skeleton.joints), SPARE_POINTS * config.max_points
+            self._followed[key] = follow(source, select, config.window, config.scene, *sizes)
+        return self._followed[key]
+
+    def training_sequences(
+        self, config: StreamInput, source: Source, schedule: SequenceTraining
+    ) -> Mixture:
+        """Each kind of extra data has its share of them, if there is any, and `source` the rest."""
+        config = replace(config, frames=schedule.frames or config.frames)
+        shares = [
+            (extra, share / len(sources))
+            for sources, share in (
+                (self.simulation, schedule.simulated_share),
+                (self.labelled, schedule.labelled_share),
+                (self.upright, schedule.upright_share),
+            )
+            for extra in sources
+        ]
+        shares.insert(0, (source, 1 - sum(share for _, share in shares)))
+        mixture = Mixture(
+            [(self.sequences(config, s, informative=True), n) for s, n in shares if n > 1e-6]
+        )
+        self._require(len(mixture), "train")
+        return mixture
+
+    def unlabelled_sequences(self, config: StreamInput, subset: Subset) -> Mixture:
+        sources = [self.source(subset), *(self.unlabelled if subset == "train" else [])]
+        parts = [self.sequences(config, s, end_to_end=subset != "train") for s in sources]
+        self._require(len(parts[0]), subset)
+        return Mixture([(part, len(part)) for part in parts])
+
+    def poses(self, subset: Subset, prior: str = "dataset") -> StoredPoses:
+        """`prior` says whose poses to train on. Validation always has the data set's."""
+        own, extra = [self.source(subset)], self.extra_poses
+        sources = {"dataset": own, "mocap": extra, "both": own + extra}[prior]
+        poses = StoredPoses(sources if subset == "train" else own, self.skeleton)
+        self._require(len(poses), subset)
+        return poses
+
+    def mean_pose(self) -> np.ndarray:
+        poses = self.poses("train")
+        totals = (chunk["joints"].sum(axis=0, dtype=float) for chunk in in_chunks(poses))
+        return np.sum(list(totals), axis=0) / len(poses)
+
+    def require_labels(self, subset: Subset) -> None:
+        positions = self.store.all_positions(self.source(subset).pieces)
+        self._require(int(self.store.known(positions).sum()), subset)
+
+    def _require(self, count: int, subset: Subset) -> None:
+        if not count:
+            raise InputError(
+                f"{self.store.folder}: split {self.split!r} has no labelled {subset} frames. "
+                "Choose another --split."
+            )
+
+
+def open_data(folder: Path, split: str, _: Runtime, *extra: Sequence[Path]) -> PoseData:
+    return PoseData(Store(folder), split, *([*map(Store, folders)] for folders in extra))

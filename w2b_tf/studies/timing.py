@@ -1,0 +1,136 @@
+"""Foresees the time and disk that a recipe's runs take, from a few timed steps of each stage."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from data_pipeline.loading.batching import distributed
+from data_pipeline.simulate.scenes import simulate_activity
+from data_pipeline.simulate.settings import Radar
+from w2b_tf.families.pose.data import PoseData
+from w2b_tf.studies.estimate import Need, Needs, folder_bytes
+from w2b_tf.studies.work import trial_run
+from w2b_tf.training import hardware
+from w2b_tf.training.families import make_model, make_stage
+from w2b_tf.training.input_pipeline import showcase
+from w2b_tf.training.loop import LOG_EVERY
+from w2b_tf.training.rehearsal import Rehearsal, data_of
+from w2b_tf.training.request import Request
+from w2b_tf.training.run import Run
+
+WARM_STEPS = 5  # They use up the batches that were loaded while the first step was traced.
+TIMED_STEPS = 30
+TIMED_S = 2.0  # Slow steps are timed fewer times, but at least once.
+LOGGED_BYTES = 700  # What TensorBoard keeps of one logged step.
+SCORES_BYTES = 500_000
+
+
+class _Watch:
+    """Times are arrays of seconds by the clock and of CPU time."""
+
+    def __init__(self) -> None:
+        self._last = np.zeros(2)
+        self.lap()
+
+    def lap(self) -> np.ndarray:
+        before, self._last = self._last, np.array([time.perf_counter(), time.process_time()])
+        return self._last - before
+
+
+def _need(times: np.ndarray, disk_bytes: float = 0) -> Need:
+    return Need(float(times[0]), float(times[1]), disk_bytes)
+
+
+def time_recipe(requests: Sequence[Request], names: Iterable[str]) -> dict[str, Needs]:
+    """By split, for one request of each. The stages of these names are timed on the first."""
+    needs: dict[str, Needs] = {}
+    paces: dict[str, _Pace] = {}
+    for request in requests:
+        watch = _Watch()
+        with trial_run(request) as run:
+            planning, data = watch.lap(), data_of(run)
+            paces = paces or {name: _Pace(name, run, data) for name in names}
+            needs[request.split] = Needs(
+                stages={name: pace.need(data) for name, pace in paces.items()},
+                # A run is planned once to find what it shares, and again as it starts.
+                each_run=_need(2 * planning) + [*paces.values()][-1].scoring(data),
+                scenes=_scenes(request, data),
+                costs=sum((pace.counting for pace in paces.values()), Need()),
+            )
+    return needs
+
+
+def _scenes(request: Request, data: PoseData) -> Need:
+    if not request.simulation:
+        return Need()
+    trial, minutes = data.simulation[0].store, getattr(request.recipe, "simulated_minutes", 0)
+    frames = 60 * minutes * trial.manifest.recordings[0].frame_rate
+    watch = _Watch()
+    sample = simulate_activity("walk", 10, Radar(), data.skeleton, seed=0)
+    size = folder_bytes(trial.folder) / trial.manifest.frames
+    return _need(watch.lap() * frames / len(sample), size * frames)
+
+
+class _Pace:
+    def __init__(self, name: str, run: Run, data: PoseData) -> None:
+        recipe, strategy, watch = run.plan.recipe, hardware.default_strategy(), _Watch()
+        with strategy.scope(), hardware.precision_scope(hardware.precision(recipe.runtime)):
+            model = make_model(run.plan.spec)
+        self._stage_for = lambda data: make_stage(name, model, data, recipe)
+        stage = self._stage_for(data)
+        rehearsal, size = Rehearsal(stage, recipe.runtime, strategy), stage.schedule.batch
+        held_out, shown = rehearsal.validation, showcase(stage, stage.examples("validation"))
+        self._building = watch.lap()
+
+        shuffled = partial(rehearsal.feed.shuffled, size, 0, range(WARM_STEPS + TIMED_STEPS))
+        tracing, self._step = _time(rehearsal.step, lambda: distributed(strategy, size, shuffled))
+        self.counting = _need(tracing)  # Counting FLOPs traces the step again.
+        validate = rehearsal.steps.validation(held_out.encoded)
+        self._tracing_validation, self._batch = _time(
+            validate, lambda: cycle(distributed(strategy, size, partial(held_out.ordered, size)))
+        )
+        drawing, self._picture = _time(stage.picture, lambda: [shown] * 2)
+        self._start = self._building + tracing + self._tracing_validation + drawing
+        self._picture_bytes = len(tf.io.encode_png(stage.picture(shown)).numpy())
+        weights = [weight for module in stage.rates for weight in module.weights]
+        self._weight_bytes = sum(4 * math.prod(weight.shape) for weight in weights)
+
+    def need(self, data: PoseData) -> Need:
+        stage = self._stage_for(data)
+        schedule, examples = stage.schedule, len(stage.examples("train"))
+        steps = schedule.total_steps(examples)
+        validations = math.ceil(steps / schedule.validation_period(examples))
+        seconds = steps * self._step + validations * (self._validation(data) + self._picture)
+        logs = validations * self._picture_bytes + steps // LOG_EVERY * LOGGED_BYTES
+        return _need(self._start + seconds, self._weight_bytes + logs)
+
+    def scoring(self, data: PoseData) -> Need:
+        """A run is scored at about the pace at which its last stage validates."""
+        sizes = data.store.manifest.split_sizes()[data.split]
+        testing = self._validation(data) * sizes["test"] / sizes["validation"]
+        return _need(self._building + self._tracing_validation + testing, SCORES_BYTES)
+
+    def _validation(self, data: PoseData) -> np.ndarray:
+        stage = self._stage_for(data)
+        return self._batch * stage.schedule.steps_per_epoch(len(stage.examples("validation")))
+
+
+def _time(
+    work: Callable[[Any], Any], batches: Callable[[], Iterable[Any]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the first call takes more than the others, and what those take, with their loading."""
+    watch = _Watch()
+    laps: list[np.ndarray] = []
+    for batch in islice(batches(), WARM_STEPS + TIMED_STEPS):
+        tf.nest.map_structure(np.asarray, work(batch))  # Waits for the device.
+        laps.append(watch.lap())
+        if sum(lap[0] for lap in laps[1:]) > TIMED_S:
+            break
+    usual = np.median(laps[WARM_STEPS:] or laps[1:], axis=0)
+    return np.maximum(laps[0] - usual, 0), usual
