@@ -18,6 +18,4 @@ def read(path: str | PathLike[str], frame_rate: float | None = None, **options: 
     from data_pipeline.captures.formats import read_capture
     from data_pipeline.options import Options
 
-    if options.get("cfg") is not None:
-        options["cfg"] = Path(options["cfg"])
     return read_capture(Path(path), Options(frame_rate=frame_rate, **options))

@@ -8,10 +8,14 @@ import importlib
 from functools import partial
 from pathlib import Path
 
+from absl import logging
+
 from data_pipeline.captures import formats as captures
 from data_pipeline.errors import InputError
+from data_pipeline.heatmaps.mmvr_files import frame_numbers
 from data_pipeline.options import Options
 from data_pipeline.records import Dataset, Pending, Recording
+from data_pipeline.store import summary
 
 # Each module has `read(source, options)`, and is imported only when it is used.
 DATASETS = {
@@ -60,3 +64,19 @@ def _pending(source: Path, path: Path, options: Options) -> Pending:
     own = sorted(path.iterdir()) if path.is_dir() else [path]
     settings = [options.cfg] if options.cfg else sorted(path.parent.glob("*.cfg"))
     return Pending(name, partial(captures.read_capture, path, options), [*own, *settings])
+
+
+def read_and_describe(capture: Path, options: Options) -> Recording:
+    """Says what the reader assumed and lost."""
+    if capture.is_dir() and len(frame_numbers(capture)):
+        raise InputError(
+            f"{capture}: holds heatmaps, not point clouds. Use `w2b predict` with a --model that "
+            "was trained on heatmaps, and --picture to see them."
+        )
+    recording = captures.read_capture(capture, options)
+    description = summary.of_recording(recording)
+    for sentence in (*description["notes"], *description["warnings"]):
+        logging.info("%s", sentence)
+    for what, count in recording.losses.items():
+        logging.warning("%s: %s: %d.", capture, what, count)
+    return recording

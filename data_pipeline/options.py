@@ -1,13 +1,13 @@
 """What a user can tell a reader that the files themselves do not say. Each field is also a flag."""
 
 # ruff: noqa: RUF009  (`_flag` gives a `field`.)
-
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from data_pipeline.errors import InputError
+from data_pipeline.mounting import Mounting
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 INTENSITIES = ("db", "tenth_db", "ratio", "linear", "log_peak")
@@ -64,6 +64,9 @@ class Options:
     )
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, str) and name in _PATHS:
+                object.__setattr__(self, name, Path(value))
         if self.frame_rate is not None and not 0 < self.frame_rate < float("inf"):
             raise InputError(f"--frame_rate must be positive, not {self.frame_rate}.")
         if self.unit is not None and self.unit not in METRES:
@@ -79,6 +82,16 @@ class Options:
         if self.tilt is not None and not abs(self.tilt) <= 90:
             raise InputError(f"--tilt is in degrees, from -90 to 90, not {self.tilt}.")
         self._check_labelling()
+
+    def mounting(self, known: Mounting | None = None) -> Mounting | None:
+        """What is `known`, with any height and tilt of these options."""
+        if self.height is not None:
+            known = replace(known or Mounting(0.0), height_m=self.height)
+        if self.tilt is not None:
+            if known is None:
+                raise InputError("--tilt needs the radar's height too. Give it with --height.")
+            known = replace(known, tilt_degrees=self.tilt)
+        return known
 
     def _check_labelling(self) -> None:
         for name in ("min_score", "exclude", "intrinsics", "first_image"):
@@ -109,6 +122,9 @@ class Options:
     @property
     def intrinsic_values(self) -> list[float]:
         return _numbers(self.intrinsics)
+
+
+_PATHS = {f.name for f in fields(Options) if f.metadata["argument"].get("type") is Path}
 
 
 def _numbers(text: str | None) -> list[float]:

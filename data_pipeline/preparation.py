@@ -1,15 +1,11 @@
 """Writes prepared data a recording at a time, on several cores, and goes on after a stop."""
 
 import hashlib
-import multiprocessing
 import os
 import pickle
 import shutil
-import signal
-import threading
 from collections import Counter
-from collections.abc import Generator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +19,8 @@ from tqdm import tqdm
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.records import HeatmapRecording
 from data_pipeline.io import files
+from data_pipeline.io.files import StrPath
+from data_pipeline.io.processes import map_in_subprocesses
 from data_pipeline.records import OVERFIT, Dataset, Intensity, Pending, Piece, Recording
 from data_pipeline.skeletons import Skeleton
 from data_pipeline.store import heatmap_shards, manifest, shards
@@ -46,8 +44,9 @@ class WrittenShard:
     notes: tuple[str, ...]
 
 
-def write_store(dataset: Dataset, folder: Path, format_name: str, workers: int = 1) -> Manifest:
+def write_store(dataset: Dataset, folder: StrPath, format_name: str, workers: int = 1) -> Manifest:
     """`folder` appears whole or not at all. Until then, the work is in a hidden one beside it."""
+    folder = Path(folder)
     files.require_unused(folder, "--out")
     target = folder.resolve()
     draft = target.with_name(f".{target.name}.preparing")
@@ -72,7 +71,8 @@ def _write_parts(
     parts: dict[int, WrittenShard] = {}
     frames = 0
     slow = any(isinstance(source, Pending) for source in sources)
-    results = _results(sources, draft, min(workers, len(sources)) if slow else 1)
+    jobs = partial(_write_part, draft), range(len(sources)), sources
+    results = map_in_subprocesses(min(workers, len(sources)) if slow else 1, *jobs)
     bar = tqdm(desc="prepare", total=len(sources), unit="recording", delay=1, mininterval=1)
     with closing(results), bar:
         for shard, part in enumerate(results):
@@ -90,36 +90,6 @@ def _write_parts(
     if not frames:
         raise InputError("The source has no frames, so there is nothing to prepare.")
     return parts
-
-
-def _results(
-    sources: Sequence[Recording | Pending], draft: Path, workers: int
-) -> Generator[WrittenShard | None, None, None]:
-    jobs = (partial(_write_part, draft), range(len(sources)), sources)
-    if workers <= 1:
-        yield from map(*jobs)
-        return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
-    try:
-        yield from pool.map(*jobs)
-    except BrokenExecutor as error:
-        raise InputError(
-            "A reader was killed, perhaps for want of memory. Go on with --workers 1."
-        ) from error
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _follow_parent() -> None:
-    """Leaves Ctrl-C to the parent, and ends with it even if it is killed."""
-
-    def wait() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=wait, daemon=True).start()
 
 
 def _write_part(draft: Path, shard: int, source: Recording | Pending) -> WrittenShard | None:

@@ -1,12 +1,17 @@
 """Skeletons, and maps between them."""
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from data_pipeline.errors import InputError
 
 PARTS = ("left_leg", "right_leg", "spine", "left_arm", "right_arm")
+# As in LeftElbow, left_elbow, LElbow, elbow.l and ElbowR.
+_SIDE = re.compile(r"(?i:left|right)|(?<![A-Za-z])[LRlr](?![a-z])|(?<=[a-z])[LR]$")
+_OTHER = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,32 @@ class Skeleton:
     def bones(self) -> list[tuple[int, int]]:
         return [(parent, joint) for joint, parent in enumerate(self.parents) if parent >= 0]
 
-    @property
+    @cached_property
     def mirror(self) -> tuple[int, ...]:
-        """Each joint's twin on the other side. A joint on the midline is its own."""
-        other = {"left": "right", "right": "left"}
-        twins = ("_".join(other.get(w, w) for w in joint.split("_")) for joint in self.joints)
-        return tuple(map(self.joints.index, twins))
+        """Each joint's twin on the other side. A joint on the midline is its own.
+
+        Twins are told by their names, and failing that by their places along the limbs.
+        """
+        twins, names = list(range(len(self.joints))), [name.lower() for name in self.joints]
+        limbs = (self.parts[0], self.parts[1]), (self.parts[3], self.parts[4])
+        for sides in limbs:
+            for a, b in zip(*(sorted(side, key=self._depth) for side in sides), strict=False):
+                twins[a], twins[b] = b, a
+        for joint, name in enumerate(self.joints):
+            if (other := _SIDE.sub(lambda side: _OTHER[side[0].lower()], name)) != name:
+                twins[joint] = (
+                    names.index(other.lower()) if other.lower() in names else twins[joint]
+                )
+        swapped = all({twins[joint] for joint in left} == set(right) for left, right in limbs)
+        if not swapped or any(twins[twin] != joint for joint, twin in enumerate(twins)):
+            raise InputError(
+                f"Skeleton {self.name} cannot be mirrored: its left and right limbs differ. Give "
+                "both sides the same joints, or use a recipe that mirrors nothing, such as small."
+            )
+        return tuple(twins)
+
+    def _depth(self, joint: int) -> int:
+        return 0 if joint < 0 else 1 + self._depth(self.parents[joint])
 
 
 # fmt: off
@@ -74,6 +99,7 @@ H36M_17 = Skeleton(
     parts=((4, 5, 6), (1, 2, 3), (7, 8, 9, 10), (8, 11, 12, 13), (8, 14, 15, 16)),
 )
 # fmt: on
+SKELETONS = {skeleton.name: skeleton for skeleton in (MARS_19, SMPL_22, H36M_17)}
 
 # Joints that are not simply the source's joint of the same name, as weighted sums.
 _BLENDS: dict[tuple[str, str], dict[str, dict[str, float]]] = {

@@ -25,8 +25,8 @@ from data_pipeline.skeletons import MARS_19
 from tools.real_data import RADHAR_ACTIVITIES, on_the_points, radhar_files
 from w2b_tf.cli import main as cli
 from w2b_tf.console import log_plainly
-from w2b_tf.families.wave2body.presets import ANYWHERE
-from w2b_tf.inference.card import SHIPPED, find_version
+from w2b_tf.families.stream.presets import ANYWHERE
+from w2b_tf.inference.export import SHIPPED, find_version
 
 # Of the last stages' sequences. Subjects 2 and 3 have the rest: a tenth, in both models.
 SHARES = {

@@ -8,13 +8,13 @@ import sys
 import absl.logging
 
 import data_pipeline
-import w2b_tf
 
 
 def log_plainly() -> None:
     """Our own notes as plain lines. Libraries speak only of errors."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    ours = (*w2b_tf.__path__, *data_pipeline.__path__)
+    ours = (os.path.dirname(__file__), *data_pipeline.__path__)
     handler = logging.StreamHandler()
     handler.addFilter(lambda r: r.pathname.startswith(ours) or r.levelno >= logging.ERROR)
     logging.root.addHandler(handler)
@@ -23,7 +23,7 @@ def log_plainly() -> None:
 
 def import_tensorflow() -> None:
     """Without the start-up notices that no setting turns off. `w2b doctor` still shows them."""
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3":
+    if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
         return
     sys.stderr.flush()
     kept = os.dup(2)

@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from data_pipeline.captures.assemble import settings_of
 from data_pipeline.captures.recorded_file import Chunk, Setup, Writer
 from data_pipeline.captures.ti_frames import Framer
 from data_pipeline.errors import InputError
+from data_pipeline.mounting import LEVEL_HEIGHT_M
 from data_pipeline.options import Options
 from data_pipeline.records import Frame
 
@@ -135,3 +137,32 @@ class Board:
         finally:
             if self._writer:
                 self._writer.close()
+
+
+@contextmanager
+def connected(
+    choice: Choice, options: Options, out: Path | None, overwrite: bool
+) -> Iterator[Board]:
+    """With `out`, whatever the board sends is recorded there."""
+
+    if out and out.exists() and not out.is_file():
+        raise InputError(f"{out}: is not a file. Name the recording, as in {out / 'walk.w2b'}.")
+    if out and out.exists() and not overwrite:
+        raise InputError(f"{out}: already exists. Choose another name, or add --overwrite.")
+    with closing(Board(choice, options)) as board:
+        command, data, _ = board.ports
+        logging.info("Found %s on %s and %s.", board.identity, command, data)
+        logging.info("Its settings are %s.", board.script.path)
+        if board.settings.mounting is None:
+            logging.info(
+                "It is taken to be level and %g m above the floor. If not, give --height and "
+                "--tilt.",
+                LEVEL_HEIGHT_M,
+            )
+        if out:
+            board.record_to(out, overwrite)
+        try:
+            yield board
+        finally:
+            for what, count in board.framer.parser.losses.items():
+                logging.warning("%s: %s: %d.", data, what, count)

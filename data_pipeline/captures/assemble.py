@@ -1,14 +1,13 @@
 """The last steps that every capture reader shares."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from data_pipeline.captures.clock import FrameTimes
 from data_pipeline.captures.ti_cfg import TiConfig, read_cfg
-from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
 from data_pipeline.options import Options
 from data_pipeline.records import TI_CHANNELS, Intensity, Recording
@@ -29,13 +28,7 @@ def settings_of(options: Options, found: TiConfig | None = None) -> CaptureSetti
     """Flags outrank --cfg, which outranks a configuration that came with the capture."""
     found = found or TiConfig()
     given = read_cfg(options.cfg) if options.cfg else found
-    mounting = given.mounting or found.mounting
-    if options.height is not None:
-        mounting = replace(mounting or Mounting(0.0), height_m=options.height)
-    if options.tilt is not None:
-        if mounting is None:
-            raise InputError("--tilt needs the radar's height too. Give it with --height.")
-        mounting = replace(mounting, tilt_degrees=options.tilt)
+    mounting = options.mounting(given.mounting or found.mounting)
     rate = options.frame_rate or given.frame_rate or found.frame_rate
     return CaptureSettings(rate, given.doppler_step_mps, mounting)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.loading.windows import Window
+from data_pipeline.windows import Window
 
 DOWNSAMPLES = (1, 2, 4, 8)
 MAX_GAP_PERIODS = 2.5  # A window may skip one lost frame at a time.

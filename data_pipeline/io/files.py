@@ -8,7 +8,7 @@ import secrets
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,9 +16,10 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from data_pipeline.errors import InputError
+from data_pipeline.errors import InputError, UnknownKindError
 
 T = TypeVar("T")
+StrPath = str | os.PathLike[str]
 
 
 @contextmanager
@@ -79,21 +80,27 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path, kind: type[T], newest_version: int) -> T:
+    return parse_json(path.read_bytes(), path, kind, newest_version)
+
+
+def parse_json(text: str | bytes, source: object, kind: type[T], newest_version: int) -> T:
     remedy = "Restore the file from a copy, or make its folder again."
     try:
-        fields = json.loads(path.read_text(encoding="utf-8-sig"))
+        fields = json.loads(text)
         version = int(fields["format_version"])
     except (ValueError, TypeError, KeyError) as error:
-        raise InputError(f"{path}: cut off or damaged ({error}). {remedy}") from error
+        raise InputError(f"{source}: cut off or damaged ({error}). {remedy}") from error
     if version > newest_version:
         raise InputError(
-            f"{path}: has format version {version}, and this w2b reads up to {newest_version}. "
+            f"{source}: has format version {version}, and this w2b reads up to {newest_version}. "
             "Upgrade w2b-tf."
         )
     try:
         return TypeAdapter(kind).validate_python(fields)
     except ValidationError as error:
-        raise InputError(f"{path}: damaged ({first_fault(error)}). {remedy}") from error
+        raise InputError(f"{source}: damaged ({first_fault(error)}). {remedy}") from error
+    except UnknownKindError as error:
+        raise InputError(f"{source}: {error}") from error
 
 
 def first_fault(error: ValidationError) -> str:
@@ -126,3 +133,28 @@ def sha256(path: Path) -> str:
 def fingerprint(value: Any) -> str:
     """A short digest of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def check_targets(targets: Iterable[Path], source: Path, overwrite: bool) -> None:
+    for target in filter(Path.exists, targets):
+        if not target.is_file() or (source.exists() and target.samefile(source)):
+            raise InputError(
+                f"{target}: is the capture itself, or not a file. Choose another --out."
+            )
+        if not overwrite:
+            raise InputError(f"{target}: already exists. Choose another --out, or add --overwrite.")
+
+
+def free_bytes(target: Path) -> int:
+    """On the disk that holds `target`, or would."""
+    target = target.resolve()
+    return shutil.disk_usage(next(filter(Path.exists, (target, *target.parents)))).free
+
+
+def require_room(out: Path, needed: int, flag: str) -> None:
+    free = free_bytes(out)
+    if needed > free:
+        raise InputError(
+            f"{out}: would take {needed / 1e9:,.1f} GB, and its disk has {free / 1e9:,.1f} GB "
+            f"free. Lower {flag}, or choose another --out."
+        )

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from data_pipeline.channels import Channels, Selection
-from data_pipeline.loading.windows import Arrays, Window
 from data_pipeline.records import Piece
 from data_pipeline.skeletons import Skeleton, joint_map
 from data_pipeline.store.points import LabelLevel, Store
+from data_pipeline.windows import Arrays, Window
 
 
 class Source(NamedTuple):
@@ -122,3 +122,8 @@ class StoredWindows:
             batch["joints"] = np.stack([frame.joints[0] for frame in labels])
             batch["joint_valid"] = np.stack([frame.valid[0] for frame in labels])
         return batch
+
+
+def spread_over(examples: Examples, count: int) -> Arrays:
+    """So many, evenly from the first to the last."""
+    return examples.load(np.linspace(0, len(examples) - 1, count).astype(int))

@@ -11,10 +11,10 @@ from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import COLUMNS, ROWS, VIEWS, View
 from data_pipeline.heatmaps.records import SHAPES
 from data_pipeline.heatmaps.scaling import LOG_STEP, log_maps, log_steps, window_places
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.records import Subset
 from data_pipeline.store.heatmap_shards import LABELS, Label
 from data_pipeline.store.heatmaps import HeatmapStore
+from data_pipeline.windows import Arrays
 
 STATISTICS_FRAMES = 256
 

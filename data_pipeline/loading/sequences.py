@@ -7,13 +7,13 @@ import numpy as np
 
 from data_pipeline.channels import Selection
 from data_pipeline.loading.examples import Source
-from data_pipeline.loading.windows import Arrays, Window
 from data_pipeline.mounting import Mounting, levelled
 from data_pipeline.records import Piece
 from data_pipeline.store.points import Store
 from data_pipeline.tracking.scene import Scene
 from data_pipeline.tracking.steps import HINTS, SceneSteps
 from data_pipeline.tracking.tracker import REACH_M
+from data_pipeline.windows import Arrays, Window
 
 
 class Followed(NamedTuple):

@@ -27,7 +27,7 @@ def _mostly(joint: str, share: float) -> Blend:
     return {f"own_{joint}": share, f"other_{joint}": 1 - share}
 
 
-# Only joints that every skeleton has. Two capsules side by side make the trunk wider than deep.
+# Two capsules side by side make the trunk wider than deep.
 # A forearm reaches past the wrist, for the hand.
 _EACH_SIDE = (
     Capsule(_mostly("hip", 0.9), _mostly("shoulder", 0.72), 0.125, 8, 1.0),
@@ -93,12 +93,15 @@ def _capsules(skeleton: Skeleton) -> tuple[list[Capsule], np.ndarray, np.ndarray
     """The capsules, and the matrices that take joints to their starts and to their ends."""
     sided = [(c, "left", "right") for c in (*_EACH_SIDE, _HEAD)]
     sided += [(c, "right", "left") for c in _EACH_SIDE]
+    # Human3.6M has no feet, and its nose is where the others have the head.
+    sided = [row for row in sided if "own_foot" not in row[0].end or "left_foot" in skeleton.joints]
+    names = ["head" if name == "nose" else name for name in skeleton.joints]
     weights = np.zeros((2, len(sided), len(skeleton.joints)), np.float32)
     for row, (capsule, own, other) in enumerate(sided):
         for end, blend in enumerate((capsule.start, capsule.end)):
             for name, weight in blend.items():
                 joint = name.replace("own", own).replace("other", other)
-                weights[end, row, skeleton.joints.index(joint)] = weight
+                weights[end, row, names.index(joint)] = weight
     return [capsule for capsule, _, _ in sided], weights[0], weights[1]
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps import mmvr_files
 from data_pipeline.heatmaps.records import HeatmapFrame, People
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.store import heatmap_shards
 from data_pipeline.store.manifest import FILE_NAME
 from data_pipeline.store.points import BaseStore
+from data_pipeline.windows import Arrays
 
 CACHE_BYTES = 2 << 30
 _PYTHON_BYTES = 200  # What a cached array costs beyond its values.

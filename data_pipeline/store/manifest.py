@@ -1,6 +1,6 @@
 """`manifest.json`: all that can be known of prepared data without reading its frames."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Literal
@@ -75,6 +75,13 @@ class Manifest:
     def fingerprint(self) -> str:
         """The same for the same frames and splits, wherever they are kept."""
         return fingerprint([self.sha256, self.splits, self.channels])
+
+    @property
+    def setup(self) -> str:
+        """A fingerprint of what gives the frames their meaning."""
+        radars = [(e.frame_rate, e.mounting and asdict(e.mounting)) for e in self.recordings]
+        skeleton = self.skeleton and asdict(self.skeleton)
+        return fingerprint([radars, skeleton, self.intensity, self.root_aligned])
 
     def pieces(self, split: str | None, subset: Subset) -> list[Piece]:
         """With no split, the default one. Data that has none is all for training."""

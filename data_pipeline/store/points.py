@@ -16,10 +16,12 @@ from data_pipeline.records import Piece, Poses, Recording
 from data_pipeline.store import shards
 from data_pipeline.store.manifest import Manifest, RecordingEntry
 from data_pipeline.store.shards import StoredFrame
-from w2b_tf.viz.clips import _NAMES_LISTED, _some
 
 CACHE_BYTES = 128 << 20
 _PYTHON_BYTES = 700  # What a cached frame costs beyond its values.
+
+
+_NAMES_LISTED = 6
 
 
 class LabelLevel(IntEnum):
@@ -159,3 +161,8 @@ def _choose(folder: Path, manifest: Manifest, name: str | None) -> RecordingEntr
             f"{folder}: has no recording named {name!r}. Give --recording one of {_some(nearest)}."
         )
     return entries[name]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = " and more, all in manifest.json" if len(names) > _NAMES_LISTED else ""
+    return ", ".join(names[:_NAMES_LISTED]) + more

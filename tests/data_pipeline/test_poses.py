@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -74,3 +77,48 @@ def test_simulated_subsets_share_no_person():
     people = [{piece.recording.split("/")[0] for piece in pieces} for pieces in split.values()]
     assert [len(group) for group in people] == [6, 1, 1]
     assert len(set.union(*people)) == 8
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda side, joint: side.title() + joint.title(),
+        lambda side, joint: joint.title() + side.title(),
+        lambda side, joint: f"{side[:1].upper()}{joint.title()}",
+        lambda side, joint: f"{joint}.{side[:1]}",
+        lambda side, joint: joint + {"left": "_gauche", "right": "_droit", "": ""}[side],
+    ],
+)
+def test_sides_are_swapped_however_they_are_spelled(spell):
+    pairs = (re.fullmatch(r"(?:(left|right)_)?(.*)", name).groups("") for name in SMPL_22.joints)
+    own = replace(SMPL_22, joints=tuple(spell(*pair) for pair in pairs))
+    assert own.mirror == (
+        0,
+        2,
+        1,
+        3,
+        5,
+        4,
+        6,
+        8,
+        7,
+        9,
+        11,
+        10,
+        12,
+        14,
+        13,
+        15,
+        17,
+        16,
+        19,
+        18,
+        21,
+        20,
+    )
+
+
+def test_a_skeleton_whose_sides_differ_is_not_mirrored():
+    parts = ((1, 4, 7), (2, 5, 8, 11), (3, 6, 9, 10, 12, 15), *SMPL_22.parts[3:])
+    with pytest.raises(InputError, match="cannot be mirrored"):
+        _ = replace(SMPL_22, joints=tuple(f"j{i}" for i in range(22)), parts=parts).mirror

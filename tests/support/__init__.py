@@ -9,6 +9,7 @@ from data_pipeline.records import TI_CHANNELS, Poses, Recording
 from data_pipeline.skeletons import MARS_19
 from w2b_tf.cli import main
 from w2b_tf.models.config import PoseStatistics
+from w2b_tf.training.registry import family_of
 from w2b_tf.training.run import Run
 
 ROOT = Path(__file__).parents[2]
@@ -95,3 +96,11 @@ def cut_off(path):
 def stage_weights(run, stage):
     with np.load(run.stage_folder(stage) / "weights.npz") as file:
         return dict(file)
+
+
+def make_model(recipe, statistics, seed=0):
+    return family_of(recipe).build_model(recipe, statistics, seed)
+
+
+def stage_of(name, model, data, recipe):
+    return family_of(recipe).make_stage(name, model, data, recipe)

@@ -15,8 +15,8 @@ from data_pipeline.records import Dataset, Piece
 from data_pipeline.simulate.dataset import simulate_recording
 from data_pipeline.skeletons import SMPL_22
 from tests.support import facts
+from w2b_tf.evaluation.pose.analysis import Predictions
 from w2b_tf.evaluation.scores import scored
-from w2b_tf.families.pose.scoring import Predictions
 from w2b_tf.families.wave2body.presets import SMALL
 from w2b_tf.training.run import RECORD, RESULT, DataLink, Plan, Record, Run, StageResult
 
@@ -55,7 +55,8 @@ def made_up_run(folder, data, errors_mm, name="small", settings=(), subset="test
         joints = data.store.labels(positions)[0] + shifts[:, None, None] * [1, 0, 0]
         return Predictions(positions, joints, None)
 
-    with mock.patch.multiple("w2b_tf.evaluation.evaluate", load_model=mock.Mock(), predict=predict):
+    family = mock.patch.multiple(plan.family, predict=predict, diagnostics=lambda *_: {})
+    with family, mock.patch("w2b_tf.families.pose.scoring.load_model"):
         scored(run, subset)
     return run
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from data_pipeline.loading.windows import Window
 from data_pipeline.records import TI_CHANNELS, Frame
 from data_pipeline.skeletons import MARS_19
+from data_pipeline.windows import Window
 from w2b_tf.inference.card import Card, Streaming
 from w2b_tf.inference.followers import Person
 
@@ -14,8 +14,8 @@ HIP_Z, THIGH, SHANK = -0.02, 0.45, 0.4
 
 def card(skeleton=MARS_19, streaming=True):
     stream = Streaming(64, {}, 0.0) if streaming else None
-    facts = TI_CHANNELS, "linear", skeleton, Window(4, 5), 10.0, None, None, False, "hand"
-    return Card(1, "pose3d", *facts, stream=stream, tracked=streaming)
+    inputs = {"channels": TI_CHANNELS, "intensity": "linear", "window": Window(4, 5)}
+    return Card(**inputs, skeleton=skeleton, frame_rate=10.0, stream=stream, tracked=streaming)
 
 
 def turned(axis, degrees):
@@ -55,7 +55,8 @@ def _left_side(
 
 def person(number=0, state="tracked", **posed):
     joints = pose(**posed).astype(np.float32)
-    return Person(number, state, joints, np.linspace(0.05, 0.2, len(joints), dtype="f"))
+    radius, names = np.linspace(0.05, 0.2, len(joints), dtype="f"), posed.get("skeleton", MARS_19)
+    return Person(number, state, joints, radius, joint_names=names.joints)
 
 
 def frame(number, points=()):

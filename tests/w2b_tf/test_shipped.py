@@ -16,7 +16,7 @@ from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from tests.support import w2b
 from tests.support.recordings import moved, overlaid
-from w2b_tf.inference.card import SHIPPED
+from w2b_tf.inference.export import SHIPPED
 from w2b_tf.inference.runtimes import RUNTIMES
 
 

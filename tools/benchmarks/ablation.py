@@ -7,7 +7,11 @@ import argparse
 import os
 from pathlib import Path
 
+from data_pipeline.store.points import Store
 from tools.benchmarks.common import in_new_process, table
+from w2b_tf.evaluation.pose.metrics import Errors
+from w2b_tf.families.stream.data import StreamData
+from w2b_tf.training.request import make_request
 
 SHORT = ("translator.steps=400", "localization.steps=1000")
 PAIRED = ("translator", "localization")
@@ -27,16 +31,13 @@ CHANGES = {
 
 def errors(data: Path, split: str, work: Path, settings: tuple[str, ...]) -> list[str]:
     """All share one run, so that a stage which a change leaves alone is trained once."""
-    from data_pipeline.store.points import Store
-    from w2b_tf.evaluation.pose.metrics import Errors
-    from w2b_tf.families.pose.data import PoseData
-    from w2b_tf.families.pose.scoring import predict
-    from w2b_tf.training.request import make_request
-    from w2b_tf.training.train import load_model, train
+    from w2b_tf.families.stream.prediction import predict
+    from w2b_tf.training.loading import load_model
+    from w2b_tf.training.train import train
 
     request = make_request(work, data, split, "stream", (*SHORT, *settings), stage="localization")
     model, store = load_model(train(request), request.stages), Store(data)
-    positions, joints, _ = predict(model, PoseData(store, split), "test")
+    positions, joints, _ = predict(model, StreamData(store, split), "test")
     scores = Errors.between(joints, *store.labels(positions)).overall()
     return [f"{scores[key]:.1f}" for key in ("mpjpe_mm", "root_aligned_mm")]
 

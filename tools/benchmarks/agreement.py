@@ -9,12 +9,13 @@ import tensorflow as tf
 from data_pipeline.store.points import Store
 from tools.benchmarks.common import table
 from w2b_tf.families.pose.data import PoseData
+from w2b_tf.inference.export import Export
 from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
 from w2b_tf.models.grouping import group
 from w2b_tf.models.wave2body.network import Wave2Body
 from w2b_tf.serving.export import export
+from w2b_tf.training.loading import load_model
 from w2b_tf.training.run import Run
-from w2b_tf.training.train import load_model
 
 
 def measure(run: Run) -> str:
@@ -27,7 +28,7 @@ def measure(run: Run) -> str:
     flipped: dict[str, list[bool]] = {name: [] for name in RUNTIMES}
     with tempfile.TemporaryDirectory() as folder:
         version = export(run, Path(folder))
-        runtimes = {name: load_runtime(name, version) for name in RUNTIMES}
+        runtimes = {name: load_runtime(name, Export.read(version)) for name in RUNTIMES}
         for first in range(0, len(windows), 256):
             batch = windows.load(np.arange(first, min(first + 256, len(windows))))
             batch = {name: batch[name] for name in ("points", "lengths", "time_s")}

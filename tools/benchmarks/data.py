@@ -44,7 +44,7 @@ def feed(folder: Path) -> tuple[float, float]:
 
     recipe = PAPER.changed(*AUGMENTED)
     data = PoseData(Store(folder), "cross_subject")
-    model = Wave2Body(recipe.spec(find_statistics(data, recipe.input)))
+    model = Wave2Body(recipe.spec(find_statistics(data, recipe.input, level=False)[0]))
     stage = TranslatorStage(model, data, recipe.translator)
     transform = functools.partial(stage.prepare, training=True)
     size, steps = recipe.translator.batch, range(WARM_UP + TIMED)

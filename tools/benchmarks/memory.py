@@ -3,8 +3,9 @@
 import importlib
 from pathlib import Path
 
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 from tools.benchmarks.common import extra_peak_mb
+from w2b_tf.inference.export import Export
 
 
 def runtime_peak_mb(name: str, version: Path, windows: Arrays) -> float:
@@ -12,7 +13,7 @@ def runtime_peak_mb(name: str, version: Path, windows: Arrays) -> float:
     module = importlib.import_module(f"w2b_tf.inference.runtimes.{name}")
 
     def work() -> None:
-        runtime = module.Windows(version)
+        runtime = module.load(Export.read(version))
         runtime(windows)
         runtime(windows)
 

@@ -9,6 +9,7 @@ import io
 import json
 import tempfile
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -16,12 +17,12 @@ import w2b_tf
 from tests.support.heatmap_miniatures import write_mmvr
 from tools.benchmarks.common import table
 from w2b_tf.cli import main as cli
-from w2b_tf.families.heatmap.recipe import HEATMAP_RECIPES
-from w2b_tf.training.rehearsal import data_of
+from w2b_tf.families.heatmap.data import HeatmapData
+from w2b_tf.families.heatmap.presets import PRESETS
+from w2b_tf.training.loading import load_model
 from w2b_tf.training.run import Run
-from w2b_tf.training.train import load_model
 
-PAPER_SIZE = [name for name in HEATMAP_RECIPES if name.startswith("paper_")]
+PAPER_SIZE = [name for name in PRESETS if name.startswith("paper_")]
 BRIEFLY = ("steps=2", "batch=1", "validations=1")
 
 
@@ -34,7 +35,7 @@ def w2b(*words: object) -> str:
 
 def row(name: str, changes: list[str], data: Path, work: Path) -> list[str]:
     run, export = work / "run", work / "model"
-    stages = HEATMAP_RECIPES[name].stages()
+    stages = PRESETS[name].stages()
     settings = [f"--set={stage}.{setting}" for stage in stages for setting in BRIEFLY]
     settings += [f"--set={change}" for change in changes]
     w2b("train", "--data", data, "--split", "P1S1", "--recipe", name, "--run", run, *settings)
@@ -42,7 +43,7 @@ def row(name: str, changes: list[str], data: Path, work: Path) -> list[str]:
     w2b("export", run, "--out", export)
 
     model = load_model(Run(run))
-    windows = data_of(Run(run)).windows(model.spec.input, "test")
+    windows = cast(HeatmapData, Run(run).open_data()).windows(model.spec.input, "test")
     maps = windows.load(np.array([len(windows) - 1]))["maps"]
     found, expected = w2b_tf.load(export).runtime({"log_maps": maps}), model({"maps": maps})
     gap = max(np.abs(found[k] - v).max() / np.abs(v).max() for k, v in expected.items())

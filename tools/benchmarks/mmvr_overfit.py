@@ -11,18 +11,19 @@ import numpy as np
 
 from data_pipeline.formats import read_dataset
 from data_pipeline.heatmaps.geometry import box_iou
-from data_pipeline.heatmaps.records import People
+from data_pipeline.heatmaps.records import CONFIDENT, JOINT_CUT_OFF, People
 from data_pipeline.options import Options
 from data_pipeline.preparation import write_store
 from data_pipeline.records import OVERFIT
 from data_pipeline.store.heatmaps import HeatmapStore
 from tools.benchmarks.common import table
 from tools.benchmarks.mmvr_accuracy import SMALL
-from w2b_tf.evaluation.detection.metrics import CONFIDENT, JOINT_CUT_OFF, SIGMAS
-from w2b_tf.families.heatmap.recipe import HEATMAP_RECIPES
+from w2b_tf.evaluation.detection.metrics import SIGMAS
+from w2b_tf.families.heatmap.presets import PRESETS
 from w2b_tf.families.heatmap.scoring import predict
+from w2b_tf.training.loading import load_model
 from w2b_tf.training.request import make_request
-from w2b_tf.training.train import load_model, train
+from w2b_tf.training.train import train
 
 SETTINGS = ("batch=1", "validations=1", "gain=0", "warmup=0.1", "final_rate=1e-6")
 
@@ -55,7 +56,7 @@ def main() -> None:
         write_store(read_dataset(flags.frame, "mmvr", Options()), data, "mmvr")
         for name in flags.recipes:
             each = (*SETTINGS, f"steps={flags.steps}")
-            settings = [f"{stage}.{s}" for stage in HEATMAP_RECIPES[name].stages() for s in each]
+            settings = [f"{stage}.{s}" for stage in PRESETS[name].stages() for s in each]
             run = train(make_request(Path(folder, name), data, recipe=name, settings=settings))
             [(_, true, found)] = predict(load_model(run), HeatmapStore(data), OVERFIT, "train")
             rows.append([f"`{name}`", *(scores(true, found) if len(found) else ["0", *"-" * 3])])

@@ -10,9 +10,11 @@ from tools.benchmarks.common import in_new_process, table
 from tools.benchmarks.memory import runtime_peak_mb
 from tools.benchmarks.torch_network import TorchNetwork
 from w2b_tf.families.wave2body.presets import PAPER
+from w2b_tf.inference.export import Export
 from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
 from w2b_tf.models.weights import named_arrays
-from w2b_tf.serving.benchmark import full_windows, median_seconds, write_untrained
+from w2b_tf.serving.export.writer import write_untrained
+from w2b_tf.timing import median_seconds
 from w2b_tf.training.run import Run
 
 PEER = "eager PyTorch"
@@ -23,15 +25,16 @@ def measure(run: Run) -> str:
         version = Path(folder, "1")
         model = write_untrained(PAPER, version)
         spec = PAPER.spec(model.spec.data)
-        batches = {size: full_windows(spec, size) for size in (1, 192)}
-        runtimes = {name: load_runtime(name, version) for name in RUNTIMES}
+        card = Export.read(version).card
+        batches = {n: card.example_inputs(n, PAPER.frame_points)[card.signature] for n in (1, 192)}
+        runtimes = {name: load_runtime(name, Export.read(version)) for name in RUNTIMES}
         runtimes[PEER] = TorchNetwork(spec, named_arrays(model.weights))
         memory = {
             name: in_new_process(runtime_peak_mb, name, version, batches[192]) for name in RUNTIMES
         }
 
         # The race is fair only if all compute the same thing.
-        joints = [runtime(full_windows(spec, 9))["joints"] for runtime in runtimes.values()]
+        joints = [runtime(batches[1])["joints"] for runtime in runtimes.values()]
         if np.median(np.ptp(joints, axis=0).max(axis=(1, 2))) > 1e-4:
             raise RuntimeError("The runtimes and the peer disagree on the joints.")
         seconds = {

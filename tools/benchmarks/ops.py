@@ -19,7 +19,7 @@ from tools.benchmarks.common import extra_peak_mb, in_new_process, table
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.models.config import InputConfig
 from w2b_tf.ops import numpy as ours
-from w2b_tf.serving.benchmark import median_seconds
+from w2b_tf.timing import median_seconds
 from w2b_tf.training.run import Run
 
 CENTRES, NEIGHBOURS, BATCH = 96, 32, 192

@@ -31,8 +31,9 @@ from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from tests.support.servers import free_ports
 from tools.benchmarks.common import in_new_process, table
-from w2b_tf.inference.card import Card, find_version
+from w2b_tf.inference.card import Card
 from w2b_tf.inference.client import Client
+from w2b_tf.inference.export import Export, find_version
 from w2b_tf.inference.served import ServedEstimator
 
 CLIENTS, RATE = 16, 20
@@ -191,7 +192,7 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=100_000, help="over which to watch memory")
     flags = parser.parse_args()
     source, frames = find_version(flags.export), flags.seconds * RATE
-    card = Card.read(source)
+    card = Export.read(source).card_as(Card)
     scene = simulate_activity("squat", 10, Radar(), MARS_19, seed=1)
     grpc_port, rest_port = free_ports()
     url = f"127.0.0.1:{rest_port}"

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.skeletons import PARTS
+from data_pipeline.windows import Arrays
 from w2b_tf.models.config import ModelSpec
 
 

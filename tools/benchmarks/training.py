@@ -4,20 +4,17 @@ import time
 
 import tensorflow as tf
 
-from data_pipeline.store.points import Store
 from tools.benchmarks.common import table
-from w2b_tf.families.pose.data import PoseData
-from w2b_tf.training.families import make_stage
-from w2b_tf.training.input_pipeline import make_pipeline
+from w2b_tf.training.loading import load_model
+from w2b_tf.training.recipes import RunData
 from w2b_tf.training.run import Run
-from w2b_tf.training.steps import StepFunctions
-from w2b_tf.training.train import load_model
+from w2b_tf.training.stage_runner import StageRunner
 
 WARM_UP, TIMED = 10, 100
 
 
 def measure(run: Run) -> str:
-    data = PoseData(Store(run.data_folder()), run.plan.split)
+    data = run.open_data()
     header = [
         "Stage",
         "Batch",
@@ -28,24 +25,20 @@ def measure(run: Run) -> str:
     return table(header, [_profile(run, data, name) for name in run.plan.recipe.stages()])
 
 
-def _profile(run: Run, data: PoseData, name: str) -> list[str]:
-    schedule = getattr(run.plan.recipe, name)
-    stage = make_stage(name, load_model(run), data, run.plan.recipe)
-    feed = make_pipeline(
-        stage, stage.examples("train"), True, run.plan.recipe.runtime.cache_mb * 1e6
-    )
-    step = StepFunctions(stage, tf.distribute.get_strategy(), xla=False).training(feed.encoded)
-    batches = iter(feed.shuffled(schedule.batch, 0, range(WARM_UP + 2 * TIMED)))
-    arguments = tf.constant(1), tf.fill([len(stage.rates)], 1e-5)
+def _profile(run: Run, data: RunData, name: str) -> list[str]:
+    recipe, strategy = run.plan.recipe, tf.distribute.get_strategy()
+    stage = run.plan.family.make_stage(name, load_model(run), data, recipe)
+    runner, schedule = StageRunner(stage, recipe.runtime, strategy), stage.schedule
+    batches = iter(runner.training_batches(range(WARM_UP + 2 * TIMED)))
     for _ in range(WARM_UP):
-        step(next(batches), *arguments)
+        runner.idle_step(next(batches))
 
     waiting, start = 0.0, time.perf_counter()
     for _ in range(TIMED):
         asked = time.perf_counter()
         batch = next(batches)
         waiting += time.perf_counter() - asked
-        float(step(batch, *arguments)[1])
+        float(runner.idle_step(batch)[1])
     stepped = time.perf_counter()
     for _ in batches:
         pass

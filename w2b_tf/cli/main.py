@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from importlib.metadata import version
+from itertools import takewhile
 from typing import Any, NoReturn
 
 from absl.flags import Error as FlagError
@@ -63,6 +64,15 @@ class _Parser(argparse_flags.ArgumentParser):
         # With absl's --flagfile, but without the flags that libraries define for themselves.
         super().__init__(inherited_absl_flags=FlagValues(), **kwargs)
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Flags take hyphens and underscores alike."""
+        given = list(args)
+        for i, word in enumerate(takewhile("--".__ne__, args)):
+            if word.startswith("--"):
+                name, equals, value = word[2:].partition("=")
+                given[i] = f"--{name.replace('-', '_')}{equals}{value}"
+        return super().parse_known_args(given, namespace)
+
     def error(self, message: str) -> NoReturn:
         print(f"{self.prog}: {message}. See `{self.prog} --help`.", file=sys.stderr)
         sys.exit(2)
@@ -109,6 +119,5 @@ def run(arguments: list[str]) -> int:
 def main(*command: str) -> NoReturn:
     # `bazel run` starts us in its own tree, and the user's paths are relative to their shell.
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
-    os.environ["KERAS_BACKEND"] = "tensorflow"
     log_plainly()
     sys.exit(run([*command, *sys.argv[1:]]))

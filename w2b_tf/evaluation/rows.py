@@ -8,12 +8,11 @@ from typing import Any
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import fingerprint
-from w2b_tf.families.stream.recipe import StreamRecipe
-from w2b_tf.training.recipes import EXTRA_DATA
+from w2b_tf.training.finetune.starting_model import TUNED
+from w2b_tf.training.recipes import EXTRA_DATA, as_typed
+from w2b_tf.training.registry import presets
 from w2b_tf.training.run import RECORD, Run
 
-_UNPAIRED_STAGES = ("radar_tokenizer", "body_tokenizer", "body_tuning")
-_PAPERS_MODEL = ("small", "paper", "paper_m4human", "paper_mmbody", "paper_mmbody_authors")
 _SHOWN_SETTINGS = 2  # In the name of a row.
 
 
@@ -43,14 +42,14 @@ class Row:
     def budget(self) -> Budget:
         first, plan = self.runs[0], self.runs[0].plan
         stages, steps = plan.recipe.stages(), Counter[int]()
-        for name in stages:
-            if name not in _UNPAIRED_STAGES:
-                steps[getattr(plan.recipe, name).batch] += first.result(name).steps
+        for name, stage in stages.items():
+            if stage.paired:
+                steps[plan.recipe.schedule(name).batch] += first.result(name).steps
         seconds = sum(run.result(name).seconds for run in self.runs for name in stages)
         extra = [f"{k}: {Path(link.path).name}" for k in EXTRA_DATA for link in getattr(plan, k)]
         return Budget(
             paired=[(count, batch) for batch, count in steps.items()],
-            labels_each=plan.recipe.input.frames if isinstance(plan.recipe, StreamRecipe) else 1,
+            labels_each=plan.recipe.labels_each,
             seconds=seconds / len(self.runs),
             extra_data=extra + ["a trained model"] * bool(plan.start),
         )
@@ -79,7 +78,7 @@ def find_runs(paths: Iterable[Path]) -> tuple[list[Run], list[str]]:
 
 def tested_on(run: Run) -> tuple[str, str, bool]:
     """Runs can be compared if this is the same. Of the protocols, only the authors' sees labels."""
-    return run.plan.data.fingerprint, run.plan.split, run.plan.recipe.input.protocol == "authors"
+    return run.plan.data.fingerprint, run.plan.split, run.plan.recipe.sees_labels
 
 
 def require_comparable(runs: Sequence[Run]) -> None:
@@ -101,8 +100,7 @@ def require_comparable(runs: Sequence[Run]) -> None:
             )
         if protocol:
             raise InputError(
-                f"{both}: their protocols differ ({ours.recipe.input.protocol} and "
-                f"{theirs.recipe.input.protocol}), and the authors' sees the true pelvis and a "
+                f"{both}: their protocols differ, and the authors' sees the true pelvis and a "
                 "future frame. Compare runs of one protocol."
             )
 
@@ -124,9 +122,11 @@ def into_rows(runs: Iterable[Run]) -> tuple[list[Row], list[str]]:
 
 
 def reference_row(rows: Sequence[Row], wanted: str | None) -> Row:
-    """`wanted` is a row's name or one of its runs. Without it, the paper's model or the first."""
+    """`wanted` is a row's name or one of its runs. Without it, the paper's model or else the first,
+    and of that recipe's rows the one that has been changed least."""
     if wanted is None:
-        return next((r for r in rows if r.runs[0].plan.recipe_name in _PAPERS_MODEL), rows[0])
+        first = next((r for r in rows if _preset(r) in r.runs[0].plan.family.references), rows[0])
+        return min((row for row in rows if _preset(row) == _preset(first)), key=_changes)
     folder = Path(wanted).resolve()
     found = [row for row in rows if row.name == wanted]
     found += [row for row in rows if any(run.folder.resolve() == folder for run in row.runs)]
@@ -134,6 +134,17 @@ def reference_row(rows: Sequence[Row], wanted: str | None) -> Row:
         names = "; ".join(dict.fromkeys(row.name for row in rows))
         raise InputError(f"--reference {wanted}: neither one of the runs nor a row. Rows: {names}.")
     return found[0]
+
+
+def _preset(row: Row) -> str:
+    return row.runs[0].plan.recipe_name.removesuffix(TUNED)
+
+
+def _changes(row: Row) -> int:
+    plan = row.runs[0].plan
+    usual, own = presets().get(_preset(row), plan.recipe).flat(), _settings(row.runs[0])
+    settings = sum(usual.get(key) != own[key] for key in plan.recipe.flat() if key in own)
+    return settings + sum(len(own[kind]) for kind in EXTRA_DATA) + bool(plan.start)
 
 
 def _settings(run: Run) -> dict[str, Any]:
@@ -154,12 +165,6 @@ def _name(run: Run, firsts: Sequence[Run]) -> str:
     keys = [key for key in own if any(other.get(key) != own[key] for other in others)]
     keys = [key for key in keys if key != "facts"]  # They follow from the others.
     own |= {key: [Path(link.path).name for link in getattr(run.plan, key)] for key in EXTRA_DATA}
-    shown = [f"{key}={_as_typed(own[key])}" for key in keys[:_SHOWN_SETTINGS]]
+    shown = [f"{key}={as_typed(own[key])}" for key in keys[:_SHOWN_SETTINGS]]
     more = [f"{len(keys) - len(shown)} more"] if len(keys) > len(shown) else []
     return f"{name} ({', '.join(shown + more)})" if keys else name
-
-
-def _as_typed(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return ",".join(map(str, value)) or "none"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -1,40 +1,20 @@
 """`assets.extra/w2b.json`: what a client must know to call an export."""
 
-import functools
-from contextlib import suppress
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from absl import logging
-from pydantic import TypeAdapter, ValidationError
 
 from data_pipeline.captures.profile import Coverage, Profile
-from data_pipeline.errors import InputError
-from data_pipeline.io.files import first_fault, read_json
-from data_pipeline.loading.windows import Arrays, Window
-from data_pipeline.records import Intensity, Recording
+from data_pipeline.heatmaps.geometry import COLUMNS, MAP_SHAPE, ROWS, View
+from data_pipeline.records import Box, Intensity, Recording
 from data_pipeline.skeletons import Skeleton
 from data_pipeline.tracking.steps import SceneSteps
-from w2b_tf.tasks import POINTS, TASKS, Task
+from data_pipeline.windows import Arrays, Window
 
 FORMAT_VERSION = 1
-CARD = Path("assets.extra", "w2b.json")
-LITERT = Path("assets.extra", "network.tflite")
-REQUEST = Path("assets.extra", "request.json")
-WARM_UP = Path("assets.extra", "tf_serving_warmup_requests")
-MODEL_NAME = "w2b"
-CARD_INPUT = "rows"  # The `card` signature ignores its values, but batching needs an input.
-SHIPPED = Path(__file__).parent.parent / "shipped"  # The export that serves when none is named.
-
-
-@dataclass(frozen=True)
-class _Heading:
-    """What the card of every task has."""
-
-    format_version: int
-    task: str
 
 
 @dataclass(frozen=True)
@@ -62,50 +42,92 @@ class Streaming:
     def scene(self) -> SceneSteps:
         return SceneSteps(self.drop_fixtures, self.find_mounting)
 
-    def new_state(self) -> Arrays:
-        return {name: np.zeros((1, width), np.float32) for name, width in self.state_widths.items()}
+    def new_state(self, batch: int = 1) -> Arrays:
+        return {name: np.zeros((batch, n), np.float32) for name, n in self.state_widths.items()}
 
 
-@dataclass(frozen=True)
-class Card:
-    format_version: int
-    task: Literal["pose3d"]
+@dataclass(frozen=True, kw_only=True)
+class BaseCard(ABC):
+    """What the card of every task has. The export's writer fills in the last three."""
+
+    reads: ClassVar[str]  # In words, for messages.
+
+    format_version: int = FORMAT_VERSION
+    task: str
+    window: Window
+    frame_rate: float
+    simulated: bool = False
+    recipe: str = ""
+    fingerprint: str = ""  # Of the weights, so that two models never have the same card.
+
+    @property
+    @abstractmethod
+    def signature(self) -> str:
+        """The one that an estimator calls."""
+
+    @property
+    def has_state(self) -> bool:
+        return self.signature == "step"
+
+    @property
+    def runtimes(self) -> tuple[str, ...]:
+        return ("saved_model",)
+
+    @abstractmethod
+    def example_inputs(self, batch: int = 1, points: int = 8) -> dict[str, Arrays]:
+        """By signature. They are made up, so that no user's data is shipped."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card(BaseCard):
+    """Of a model that reads point clouds."""
+
+    reads = "point clouds"
+
+    task: Literal["pose3d"] = "pose3d"
     channels: tuple[str, ...]
     intensity: Intensity | None
     skeleton: Skeleton
-    window: Window
-    frame_rate: float
-    crop_box: tuple[tuple[float, ...], tuple[float, ...]] | None
-    grouping: Grouping | None  # For a model of windows.
-    simulated: bool
-    recipe: str
-    stream: Streaming | None = None
+    crop_box: Box | None = None
+    grouping: Grouping | None = None  # For a model of patches.
+    stream: Streaming | None = None  # For a model with a state.
     tracked: bool = False  # Whether it takes one tracked person's points, not the whole scene's.
     optional_channels: tuple[str, ...] = ()  # May be given as zeros.
     training: Profile | None = None
     coverage: Coverage | None = None  # In its place, for a model of many radars.
-    fingerprint: str = ""  # Of the weights, so that two models never have the same card.
 
-    @classmethod
-    def read(cls, version: Path) -> "Card":
-        POINTS.require(task_of_export(version), version)
-        return read_json(version / CARD, cls, FORMAT_VERSION)
+    @property
+    def signature(self) -> str:
+        return "step" if self.stream else "body_tokens" if self.grouping else "serving_default"
 
-    @staticmethod
-    @functools.lru_cache(4)
-    def parse(text: str, source: str) -> "Card":
-        """From what an export's `card` signature gives."""
-        with suppress(ValidationError, KeyError):
-            POINTS.require(TASKS[TypeAdapter(_Heading).validate_json(text).task], source)
-        try:
-            card = TypeAdapter(Card).validate_json(text)
-        except ValidationError as error:
-            problem = first_fault(error)
-        else:
-            if card.format_version <= FORMAT_VERSION:
-                return card
-            problem = f"format version {card.format_version}"
-        raise InputError(f"{source}: this w2b cannot read its card ({problem}). Upgrade w2b-tf.")
+    @property
+    def runtimes(self) -> tuple[str, ...]:
+        return (*super().runtimes, *["litert"] * bool(self.stream or self.grouping))
+
+    def example_cloud(self, points: int) -> np.ndarray:
+        """A person's worth of points, where the model looks."""
+        cloud = np.ones((points, len(self.channels)), np.float32)
+        middle = np.mean(self.crop_box, axis=0) if self.crop_box else (0, 2, 0)
+        spread = np.random.default_rng(0).uniform(-1, 1, (points, 3)) * (0.2, 0.2, 0.45)
+        cloud[:, :3] = spread + (self.grouping.origin if self.grouping else middle)
+        cloud[:, 3:] = self.grouping.attribute_scales if self.grouping else 1
+        return cloud
+
+    def example_inputs(self, batch: int = 1, points: int = 8) -> dict[str, Arrays]:
+        frames = self.window.frames
+        clouds = np.split(self.example_cloud(frames * points), frames)
+        window = self.window.stack([clouds] * batch, [np.arange(frames) / self.frame_rate] * batch)
+        examples = {"serving_default": window}
+        if self.stream or self.grouping:
+            examples["body_tokens"] = window
+        if self.stream:
+            examples["step"] = {
+                "points": window["points"][:, 0],
+                "lengths": window["lengths"][:, 0],
+                "elapsed_s": np.full(batch, 1 / self.frame_rate, np.float32),
+                **self.stream.new_state(batch),
+            }
+        return examples
 
     def differences(self, recording: Recording) -> list[str]:
         """What in a capture lies outside the model's training, in sentences."""
@@ -128,23 +150,28 @@ class Card:
             )
 
 
-def task_of_export(version: Path) -> Task:
-    name = read_json(version / CARD, _Heading, FORMAT_VERSION).task
-    if name not in TASKS:
-        raise InputError(f"{version / CARD}: this w2b does not know task {name!r}. Upgrade w2b-tf.")
-    return TASKS[name]
+@dataclass(frozen=True, kw_only=True)
+class HeatmapCard(BaseCard):
+    reads = "heatmaps"
 
+    task: Literal["heatmap"] = "heatmap"
+    gives: tuple[str, ...]  # Of "boxes", "keypoints" and "masks".
+    views: tuple[View, ...]
+    downsample: int  # Of the `log_maps` signature's input.
+    # Of each view's logarithms in training. The graph standardises with them.
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+    image_shape: tuple[int, int]
+    keypoints: tuple[str, ...]
 
-def versions(folder: Path) -> dict[int, Path]:
-    """The numbered folders that TF Serving would see, oldest first."""
-    numbered = (p for p in folder.glob("*") if p.name.isascii() and p.name.isdigit())
-    return dict(sorted((int(path.name), path) for path in numbered))
+    @property
+    def signature(self) -> str:
+        return "log_maps"
 
-
-def find_version(path: Path | None) -> Path:
-    path = path or SHIPPED
-    version = path if (path / CARD).exists() else [path, *versions(path).values()][-1]
-    if not (version / CARD).is_file():
-        problem = f"not an export (no {CARD})" if version.exists() else "no such folder"
-        raise InputError(f"{version}: {problem}. Give the --out of `w2b export RUN --out DIR`.")
-    return version
+    def example_inputs(self, batch: int = 1, points: int = 8) -> dict[str, Arrays]:
+        window = (batch, len(self.views), self.window.frames)
+        small = (ROWS // self.downsample, COLUMNS // self.downsample)
+        return {
+            "serving_default": {"maps": np.ones((*window, *MAP_SHAPE), np.float32)},
+            "log_maps": {"log_maps": np.zeros((*window, *small), np.float32)},
+        }

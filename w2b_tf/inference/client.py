@@ -8,8 +8,9 @@ import numpy as np
 from pydantic_core import from_json, to_json  # Fast, and they take NaN as TF Serving does.
 
 from data_pipeline.errors import InputError
-from data_pipeline.loading.windows import Arrays
-from w2b_tf.inference.card import CARD_INPUT, MODEL_NAME, Card
+from data_pipeline.windows import Arrays
+from w2b_tf.inference.card import Card
+from w2b_tf.inference.export import CARD_INPUT, MODEL_NAME, card_as, parse_card
 
 TIMEOUT_S = 10
 MOST_REPLY_BYTES = 16 << 20
@@ -60,7 +61,7 @@ class Client:
     def card(self, version: int) -> Card:
         request = {"signature_name": "card", "inputs": {CARD_INPUT: [0]}}
         (text,) = self._call(f"/versions/{version}:predict", "outputs", request)
-        return Card.parse(text, self.url)
+        return card_as(Card, parse_card(text, self.url), self.url)
 
     def predict(self, version: int, signature: str, inputs: Arrays) -> Arrays:
         columns = {name: values.tolist() for name, values in with_a_point(inputs).items()}

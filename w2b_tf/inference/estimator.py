@@ -1,19 +1,21 @@
 """Runs an export on frames as they come. It needs none of the model's code."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
+import data_pipeline
 from data_pipeline.channels import Channels, Selection
 from data_pipeline.errors import InputError
+from data_pipeline.io.files import StrPath
 from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting, levelled, unlevelled
 from data_pipeline.records import Frame, Recording
 from data_pipeline.tracking.scene import Scene
 from data_pipeline.tracking.steps import SceneSteps
 from data_pipeline.tracking.target import HOLD_S
 from data_pipeline.tracking.tracker import Track
-from w2b_tf.inference.card import Card, find_version
+from w2b_tf.inference.card import Card
+from w2b_tf.inference.export import Export
 from w2b_tf.inference.followers import Follower, Person
 from w2b_tf.inference.posture import PostureTracker
 from w2b_tf.inference.runtimes import load_runtime
@@ -24,10 +26,9 @@ class Estimator:
 
     hold_s = HOLD_S  # How long someone still stays present. It counts from the next `reset`.
 
-    def __init__(self, path: Path | None = None, runtime: str = "saved_model") -> None:
-        version = find_version(path)
-        self.card = Card.read(version)
-        self.runtime = load_runtime(runtime, version)
+    def __init__(self, export: Export, runtime: str, mounting: Mounting | None = None) -> None:
+        self.card, self._usual_mounting = export.card_as(Card), mounting
+        self.runtime = load_runtime(runtime, export)
         self.reset()
 
     def reset(
@@ -37,7 +38,10 @@ class Estimator:
         mounting: Mounting | None = None,
         source: str = "The stream",
     ) -> None:
-        """Forgets everyone, and says what the next frames are like: by default, as in training."""
+        """Forgets everyone, and says what the next frames are like: by default, as in training.
+
+        A height that was given to `load` outranks `mounting`.
+        """
         card = self.card
         wanted = Channels(card.channels, card.intensity)
         # First, so that channels which are refused leave everything as it was.
@@ -45,7 +49,7 @@ class Estimator:
         self._channels = tuple((channels or wanted).names)
         # A streaming model counts seconds, so what is a gap does not depend on the radar's rate.
         self._frame_rate = card.frame_rate if card.stream else frame_rate or card.frame_rate
-        self._given = mounting
+        self._given = mounting = self._usual_mounting or mounting
         # Only a streaming model takes levelled points.
         levelling = (mounting, card.stream.scene) if card.stream else (None, SceneSteps())
         self._scene = Scene(self._channels, *levelling, self.hold_s)
@@ -102,8 +106,10 @@ class Estimator:
     def _follow(self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None) -> list[Person]:
         return self._follower.step(cloud, time_s, tracks, self._scene.hints)
 
-    def predict(self, recording: Recording) -> Iterator[tuple[Frame, list[Person]]]:
-        """Each frame of a recording, with whoever is seen in it."""
+    def predict(self, recording: Recording | StrPath) -> Iterator[tuple[Frame, list[Person]]]:
+        """Each frame of a recording, or of the capture at a path, with whoever is seen in it."""
+        if not isinstance(recording, Recording):
+            recording = data_pipeline.read(recording)
         channels = Channels(recording.channels, recording.intensity)
         self.reset(recording.frame_rate, channels, recording.mounting, recording.name)
         self.card.warn_of_differences(recording)

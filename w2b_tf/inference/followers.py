@@ -1,19 +1,21 @@
 """What each kind of model remembers between frames, and whom it sees in the next."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.mounting import Mounting
 from data_pipeline.tracking.tracker import Track, near
+from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.posture import Posture
 from w2b_tf.inference.runtimes import Runtime
 
 
 class Person(NamedTuple):
+    """One person in one frame."""
+
     id: int
     state: str  # `tracked`, or `held` while the radar has lost someone who is keeping still.
     joints: np.ndarray  # [joints, 3], in metres, in the sensor frame
@@ -21,6 +23,30 @@ class Person(NamedTuple):
     posture: Posture = "unknown"
     speed_mps: float = 0.0  # Over the floor.
     mounting: Mounting | None = None  # The radar's at this frame, as given or as estimated.
+    joint_names: tuple[str, ...] = ()
+
+    def joint(self, name: str) -> np.ndarray:
+        """The x, y and z of the joint of this name, such as `left_wrist`."""
+        if name not in self.joint_names:
+            raise KeyError(
+                f"No joint is named {name!r}. Choose from {', '.join(self.joint_names)}."
+            )
+        return self.joints[self.joint_names.index(name)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, with the joints by name, as in a line of `w2b live`."""
+        fields: dict[str, Any] = {"id": int(self.id), "state": self.state}
+        for key, values in (("joints", self.joints), ("radius", self.radius)):
+            if values is not None:
+                fields[key] = by_name(self.joint_names, values)
+        return fields | {"posture": self.posture, "speed_mps": round(self.speed_mps, 5)}
+
+
+def by_name(names: Sequence[str], values: np.ndarray, decimals: int = 5) -> dict[str, Any]:
+    rounded = values.astype(np.float64).round(decimals)  # In float32, 0.1 prints 17 digits.
+    if not (known := np.isfinite(rounded)).all():
+        rounded = np.where(known, rounded, np.array(None))  # JSON has no NaN.
+    return dict(zip(names, rounded.tolist(), strict=True))
 
 
 class Follower:
@@ -74,7 +100,8 @@ class Follower:
         }
         return self._runtime(frame | state)
 
-    @staticmethod
-    def _person(number: int, state: str, result: Arrays) -> list[Person]:
+    def _person(self, number: int, state: str, result: Arrays) -> list[Person]:
         radius = result["radius"][0] if "radius" in result else None
-        return [Person(number, state, result["joints"][0], radius)] if result["valid"][0] else []
+        names = self._card.skeleton.joints
+        person = Person(number, state, result["joints"][0], radius, joint_names=names)
+        return [person] if result["valid"][0] else []

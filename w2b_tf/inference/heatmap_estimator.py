@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from absl import logging
@@ -11,9 +10,10 @@ from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import MAP_SHAPE, VIEWS
 from data_pipeline.heatmaps.records import HeatmapFrame, HeatmapRecording, People
 from data_pipeline.heatmaps.scaling import log_maps
-from w2b_tf.inference.card import find_version
+from w2b_tf.inference.card import HeatmapCard
 from w2b_tf.inference.decoding import decode
-from w2b_tf.inference.heatmap_card import HeatmapCard
+from w2b_tf.inference.export import Export
+from w2b_tf.inference.runtimes import load_runtime
 
 FAR_DEVIATIONS = 2.0  # MMVR's days lie within about one of their mean.
 
@@ -21,14 +21,8 @@ FAR_DEVIATIONS = 2.0  # MMVR's days lie within about one of their mean.
 class HeatmapEstimator:
     """Finds the people in one stream of frames."""
 
-    def __init__(self, path: Path, runtime: str = "saved_model") -> None:
-        version = find_version(path)
-        self.card = HeatmapCard.read(version)
-        if runtime != "saved_model":
-            raise InputError(f"{version}: a model for heatmaps has only the saved_model runtime.")
-        from w2b_tf.inference.runtimes.saved_model import LogMaps
-
-        self.runtime = LogMaps(version)
+    def __init__(self, export: Export, runtime: str) -> None:
+        self.card, self.runtime = export.card_as(HeatmapCard), load_runtime(runtime, export)
         self.reset()
 
     def reset(self, frame_rate: float | None = None) -> None:

@@ -1,33 +1,79 @@
-"""What running in real time needs beside an estimator."""
+"""Runs an estimator in real time, on a board or on a capture that is replayed."""
 
 import fcntl
 import math
+import threading
 import time
-from contextlib import suppress
-from typing import TextIO
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, suppress
+from itertools import islice, takewhile
+from typing import NamedTuple, TextIO
 
 import numpy as np
 from absl import logging
 
+from data_pipeline.boards.board import Board
+from data_pipeline.boards.pacing import MAX_LAG_S, Inbox, replayed
 from data_pipeline.channels import Channels
 from data_pipeline.mounting import Mounting
 from data_pipeline.records import Frame, Recording
 from data_pipeline.store import summary
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.estimator import Estimator
+from w2b_tf.inference.followers import Person
 
 JUDGED_FRAMES = 100
 _FEWEST_JUDGED = 30
 _REMINDER_S = 30.0
 
 
+class LiveSource(NamedTuple):
+    name: str
+    frames: Iterator[Frame]
+    frame_rate: float | None
+    mounting: Mounting | None
+    channels: Callable[[], Channels]  # A board's are known only from its first frame on.
+    stop: threading.Event
+
+    @classmethod
+    def replay(cls, recording: Recording, speed: float, seconds: float) -> "LiveSource":
+        stop, channels = threading.Event(), Channels(recording.channels, recording.intensity)
+        frames = replayed(takewhile(lambda frame: frame.time_s < seconds, recording), speed, stop)
+        rate, mounting = recording.frame_rate, recording.mounting
+        return cls(recording.name, frames, rate, mounting, lambda: channels, stop)
+
+    @classmethod
+    def of_board(cls, board: Board, seconds: float) -> "LiveSource":
+        stop, rate, mounting = threading.Event(), board.settings.frame_rate, board.settings.mounting
+        frames = board.frames(stop, seconds)
+        return cls(board.ports.data, frames, rate, mounting, lambda: board.framer.channels, stop)
+
+
+def follow(
+    estimator: Estimator, source: LiveSource, every_frame: bool, most: int | None = None
+) -> Generator[tuple[Frame, list[Person]], None, None]:
+    """Closing it stops the source. Unless `every_frame`, it drops frames to keep up."""
+    warm_up(estimator)
+    frames, lag_s = islice(source.frames, most), math.inf if every_frame else MAX_LAG_S
+    with Inbox(frames, source.stop, lag_s) as inbox, ExitStack() as stack:
+        remarks = None
+        for frame in inbox:
+            if remarks is None:
+                stream = (source.frame_rate, source.channels(), source.mounting, source.name)
+                estimator.reset(*stream)
+                remarks = Remarks(estimator.card, *stream)
+                stack.callback(remarks.conclude)
+            people = estimator.step(frame.points, frame.time_s, frame.tracks)
+            yield frame, people
+            remarks.add(frame, bool(people), inbox.dropped)
+
+
 def warm_up(estimator: Estimator) -> None:
     """Spends a model's slow first calls on a made-up walker, before they can cost frames."""
-    card, rng = estimator.card, np.random.default_rng(0)
     estimator.reset()
     for i in range(12):
-        points = np.ones((24, len(card.channels)))
-        points[:, :3] = rng.normal((0.1 * i, 2, 0), (0.1, 0.1, 0.4), (len(points), 3))
+        points = estimator.card.example_cloud(24)
+        points[:, 0] += 0.1 * i
         estimator.step(points, 0.1 * i)
     estimator.reset()
 

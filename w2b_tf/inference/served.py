@@ -7,6 +7,7 @@ import numpy as np
 from absl import logging
 
 from data_pipeline.errors import InputError
+from data_pipeline.mounting import Mounting
 from data_pipeline.tracking.tracker import Track
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.client import Client, UnavailableError
@@ -20,7 +21,8 @@ PATIENCE_S = 15.0  # For a server that was there, which may be restarting.
 class ServedEstimator(Estimator):
     """Every request names its version, so a state only ever meets the model that made it."""
 
-    def __init__(self, server: str) -> None:
+    def __init__(self, server: str, mounting: Mounting | None = None) -> None:
+        self._usual_mounting = mounting
         self._client = Client(server)
         newest = self._client.versions()[0]
         self._use(newest, self._client.card(newest))
@@ -31,8 +33,7 @@ class ServedEstimator(Estimator):
 
     def _use(self, version: int, card: Card) -> None:
         self.version, self.card = version, card
-        signature = "step" if card.stream else "body_tokens"
-        self.runtime = partial(self._client.predict, version, signature)
+        self.runtime = partial(self._client.predict, version, card.signature)
 
     def _follow(self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None) -> list[Person]:
         give_up_at, attempt = time.monotonic() + PATIENCE_S, 0
@@ -70,4 +71,4 @@ class ServedEstimator(Estimator):
 
 def _interface(card: Card) -> tuple:
     inputs = card.channels, card.optional_channels, card.intensity, card.tracked
-    return *inputs, card.skeleton, bool(card.stream)
+    return *inputs, card.skeleton, card.has_state

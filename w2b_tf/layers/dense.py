@@ -1,5 +1,6 @@
 """Dense layers and norms with PyTorch's defaults, which the published settings assume."""
 
+import random
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -46,9 +47,14 @@ def built_module(
     seed: int, name: str, kind: Callable[..., Module], config: tuple, *example: Any
 ) -> Any:
     """Seeded apart, so that resizing one module leaves the others' first weights alone."""
-    keras.utils.set_random_seed(zlib.crc32(f"{seed}/{name}".encode()))
-    module = kind(*config, name=name)
-    module(*example)
+    # Keras's initializers and dropout draw their seeds from Python's generator.
+    callers_state = random.getstate()
+    random.seed(zlib.crc32(f"{seed}/{name}".encode()))
+    try:
+        module = kind(*config, name=name)
+        module(*example)
+    finally:
+        random.setstate(callers_state)
     return module
 
 

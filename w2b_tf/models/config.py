@@ -4,9 +4,9 @@ from typing import Annotated, Literal, TypeVar, cast, dataclass_transform
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, dataclasses
 
-from data_pipeline.loading.windows import Window
 from data_pipeline.records import XYZ, Box, Intensity, Vector
 from data_pipeline.skeletons import Skeleton
+from data_pipeline.windows import Window
 
 T = TypeVar("T")
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -34,6 +34,9 @@ class BaseInput:
     def window(self) -> Window:
         return Window(self.frames, self.max_gap_periods)
 
+    def crop_box(self, statistics: "PoseStatistics") -> Box | None:
+        return None
+
 
 @settings
 class InputConfig(BaseInput):
@@ -53,6 +56,12 @@ class InputConfig(BaseInput):
     @property
     def features(self) -> int:
         return len(self.channels) + self.age
+
+    def crop_box(self, statistics: "PoseStatistics") -> Box | None:
+        if (margin := self.crop_margin_m) is None:
+            return None
+        (x0, y0, z0), (x1, y1, z1) = statistics.joint_box
+        return (x0 - margin, y0 - margin, z0 - margin), (x1 + margin, y1 + margin, z1 + margin)
 
 
 @settings
@@ -131,11 +140,7 @@ class WindowSpec:
 
     @property
     def crop_box(self) -> Box | None:
-        margin = self.input.crop_margin_m
-        if margin is None:
-            return None
-        (x0, y0, z0), (x1, y1, z1) = self.data.joint_box
-        return (x0 - margin, y0 - margin, z0 - margin), (x1 + margin, y1 + margin, z1 + margin)
+        return self.input.crop_box(self.data)
 
 
 @settings

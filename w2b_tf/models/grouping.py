@@ -8,15 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch
-from data_pipeline.loading.windows import LARGEST_VALUE
 from data_pipeline.records import Box
+from data_pipeline.windows import LARGEST_VALUE
 from w2b_tf.models.config import InputConfig, ModelSpec, WindowSpec
 from w2b_tf.models.stream.config import StreamInput
-from w2b_tf.ops.api import Backend, kernels
+from w2b_tf.ops.api import kernels
 from w2b_tf.ops.portable import gather
 
 
-def group(spec: ModelSpec, window: Batch, backend: Backend = "auto") -> Batch:
+def group(spec: ModelSpec, window: Batch) -> Batch:
     """Takes `points`, `lengths` and `time_s`, and gives, relative to the model's origin:
 
     patches    [batch, patches, patch points, features], x, y, z relative to the centre
@@ -25,12 +25,10 @@ def group(spec: ModelSpec, window: Batch, backend: Backend = "auto") -> Batch:
     statistics [batch, 19]
     valid      [batch], false for a cloud that is empty, not finite, or has impossible lengths
     """
-    return to_patches(spec, merge_frames(spec, window, backend), backend)
+    return to_patches(spec, merge_frames(spec, window))
 
 
-def merge_frames(
-    spec: WindowSpec, window: Batch, backend: Backend = "auto", seed: tf.Tensor | None = None
-) -> Batch:
+def merge_frames(spec: WindowSpec, window: Batch, seed: tf.Tensor | None = None) -> Batch:
     """One cloud, oldest first: `points` [batch, points, features], unscaled, and `lengths`.
 
     A cloud over the point cap is thinned evenly, or at random if there is a `seed`.
@@ -48,7 +46,7 @@ def merge_frames(
     if config.protocol == "authors":
         every, lengths = choose(kept, merged + 1)
         xyz = gather(points[..., :3], every)
-        farthest = kernels(backend).farthest_point_sample(xyz, lengths, config.max_points)
+        farthest = kernels("auto").farthest_point_sample(xyz, lengths, config.max_points)
         chosen = gather(every[..., None] + 1, farthest)[..., 0] - 1
     else:
         chosen, lengths = choose(kept, config.max_points, seed)
@@ -112,10 +110,10 @@ def choose(
     return tf.where(filled, found - row_starts[:-1, None], -1), tf.minimum(counts, most)
 
 
-def to_patches(spec: ModelSpec, merged: Batch, backend: Backend = "auto") -> Batch:
+def to_patches(spec: ModelSpec, merged: Batch) -> Batch:
     config, lengths = spec.input, merged["lengths"]
     columns = scaled_columns(spec, merged["points"])
-    patches, centres = kernels(backend).group(
+    patches, centres = kernels("auto").group(
         tf.transpose(columns, [1, 2, 0]), lengths, config.patches, config.patch_points
     )
     return {

@@ -8,7 +8,7 @@ import keras
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import read_arrays
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 
 
 def named_arrays(variables: Iterable[keras.Variable]) -> Arrays:

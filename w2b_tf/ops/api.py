@@ -4,6 +4,9 @@ Clouds are float32 [batch, points, 3], of which the first `lengths` points count
 anything. A missing index is -1.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Literal
 
@@ -15,6 +18,7 @@ from w2b_tf.ops.portable import gather
 __all__ = ["chamfer_distance", "farthest_point_sample", "gather", "group", "kernels", "knn"]
 
 Backend = Literal["auto", "native", "portable"]
+_EXPORTING = ContextVar("exporting", default=False)
 
 
 def farthest_point_sample(
@@ -78,12 +82,23 @@ def chamfer_distance(
 def kernels(backend: Backend) -> ModuleType:
     """`auto` is native where it is built, except inside XLA, which cannot compile custom ops."""
     if backend == "auto":
-        return native if native.library() and not _inside_xla() else portable
+        is_barred = _inside_xla() or _EXPORTING.get()
+        return native if native.library() and not is_barred else portable
     if backend == "native" and not native.library():
         raise RuntimeError(f"The native ops are not available: {native.status()}.")
     if backend not in ("native", "portable"):
         raise ValueError(f"backend must be auto, native or portable, not {backend!r}")
     return native if backend == "native" else portable
+
+
+@contextmanager
+def portable_only() -> Iterator[None]:
+    """For what is traced into an export, which must run without our library."""
+    before = _EXPORTING.set(True)
+    try:
+        yield
+    finally:
+        _EXPORTING.reset(before)
 
 
 def _inside_xla() -> bool:

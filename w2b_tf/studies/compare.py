@@ -20,9 +20,8 @@ def write_comparison(
     runs: Sequence[Run], folder: Path, choices: Choices | None = None
 ) -> Comparison:
     """Replaces any FILES in `folder`. The runs must share their test data."""
-    task = runs[0].plan.task
-    comparison = task.compare(runs, choices or Choices())
-    tables = task.tables(comparison)
+    comparison = runs[0].plan.family.task.compare(runs, choices or Choices())
+    tables = runs[0].plan.family.task.tables(comparison)
     texts = markdown(tables), latex(tables), spreadsheet(_lines(comparison.as_json()))
     for name, text in zip(FILES, texts, strict=True):
         with atomic_write(folder / name) as draft:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from data_pipeline.errors import InputError
-from w2b_tf.evaluation.costs import CONVENTION, Costs, costs, kept_costs
-from w2b_tf.evaluation.pose.tables import NOTHING
+from w2b_tf.evaluation.comparison_tables import NOTHING
+from w2b_tf.evaluation.costs import CONVENTION, costs, kept_costs
+from w2b_tf.evaluation.costs.records import Costs
 from w2b_tf.evaluation.report import plots
 from w2b_tf.evaluation.report.page import Section
 from w2b_tf.evaluation.rows import Row

@@ -1,35 +1,12 @@
 """The time and disk that a study still needs. The timing is done in other processes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
 from absl import logging
 
-from w2b_tf.studies.work import Work, finished_stage
-from w2b_tf.training.apart import run_in_subprocess
+from w2b_tf.studies.work import Need, Needs, Work, finished_stage, folder_bytes
+from w2b_tf.training.isolation import isolated
 from w2b_tf.training.request import Request
-
-
-@dataclass(frozen=True)
-class Need:
-    seconds: float = 0.0
-    cpu_seconds: float = 0.0
-    disk_bytes: float = 0.0
-
-    def __add__(self, other: "Need") -> "Need":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Need(*(ours + theirs for ours, theirs in pairs))
-
-
-@dataclass(frozen=True)
-class Needs:
-    """Of one recipe on one split."""
-
-    stages: dict[str, Need]
-    each_run: Need  # Planning and scoring.
-    scenes: Need
-    costs: Need  # Measuring them, which one run of a recipe does.
 
 
 def forecast(works: Sequence[Work], measure_costs: bool) -> list[Need]:
@@ -47,7 +24,7 @@ def forecast(works: Sequence[Work], measure_costs: bool) -> list[Need]:
             by_split = {other.request.split: other.request for other in own}
             logging.info("Timing a few steps of %s.", name)
             stages = [stage for stage in request.stages if stage in wanted]
-            timed[name] = run_in_subprocess(_time_recipe, list(by_split.values()), stages)
+            timed[name] = isolated([request.recipe], _time_recipe, list(by_split.values()), stages)
         needs = timed[name][request.split]
         trained |= {key: needs.stages[stage] for stage, key in work.train.items()}
         parts = [trained[key] for key in work.train.values()]
@@ -58,10 +35,6 @@ def forecast(works: Sequence[Work], measure_costs: bool) -> list[Need]:
         parts += [needs.costs] * (first and measure_costs)
         found.append(sum(parts, needs.each_run))
     return found
-
-
-def folder_bytes(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def _time_recipe(requests: Sequence[Request], names: Sequence[str]) -> dict[str, Needs]:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from data_pipeline.errors import InputError
 from data_pipeline.store.manifest import Manifest
-from w2b_tf.families.wave2body.presets import recipe_named
+from w2b_tf.training.recipes import MAX_STEPS
+from w2b_tf.training.registry import recipe_named
 from w2b_tf.training.request import Request, make_request
 from w2b_tf.training.run import RECORD, Run
 
@@ -105,7 +106,7 @@ def study_requests(
             for name in study.recipes
             if seed == study.seeds[0] or name not in study.first_seed_only
         ]
-    if len({request.recipe.input.protocol == "authors" for request in requests}) > 1:
+    if len({request.recipe.sees_labels for request in requests}) > 1:
         raise InputError(
             "Some of these recipes have input.protocol=authors, which sees the true pelvis, and "
             "cannot be compared with the others. Make two studies."
@@ -113,16 +114,8 @@ def study_requests(
     return [_placed(request, folder) for request in requests]
 
 
-def moved(request: Request, run: Path) -> Request:
-    """The same request for another folder, with any scenes that it simulates inside that."""
-    scenes = tuple(run / path.name for path in request.simulation)
-    needed = scenes and not scenes[0].exists()
-    minutes = getattr(request.recipe, "simulated_minutes", 0) if needed else 0
-    return replace(request, run=run, simulation=scenes, scene_minutes=minutes)
-
-
 def _share_out(settings: Sequence[str], recipes: Sequence[str]) -> dict[str, list[str]]:
-    keys = {name: recipe_named(name).flat() for name in recipes}
+    keys = {name: [*recipe_named(name).flat(), MAX_STEPS] for name in recipes}
     shares: dict[str, list[str]] = {name: [] for name in recipes}
     for setting in settings:
         key = setting.partition("=")[0].strip()
@@ -149,7 +142,7 @@ def _placed(request: Request, study: Path) -> Request:
     remedy = "Move it away, or choose another --out."
     if (folder / RECORD).exists():
         plan = Run(folder).plan
-        if plan.data.fingerprint != Manifest.read(request.data).fingerprint:
+        if not plan.data.leads_to(request.data):
             raise InputError(f"{folder}: belongs to other data ({plan.data.path}). {remedy}")
         if plan.start or plan.split != request.split:
             raise InputError(f"{folder}: is fine-tuned, or of another split. {remedy}")
@@ -158,4 +151,4 @@ def _placed(request: Request, study: Path) -> Request:
             make_request(folder, request.data)
         except InputError as error:
             raise InputError(f"{folder}: already exists, and is not a run. {remedy}") from error
-    return moved(request, folder)
+    return replace(request, run=folder).with_own_scenes()

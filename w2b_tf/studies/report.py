@@ -31,11 +31,11 @@ def write_report(
     chapters = []
     for own_runs, own_rows in zip(test_sets, rows, strict=True):
         reference = wanted if any(row.name == wanted for row in own_rows) else None
-        task = own_runs[0].plan.task
+        task = own_runs[0].plan.family.task
         comparison = task.compare(own_runs, replace(choices, reference=reference))
         data, split, authors = tested_on(own_runs[0])
         heading = f"Split {split}{data_names[data]}" + ", authors' protocol" * authors
-        chapters.append(Chapter(heading, task.sections(comparison), comparison.caveats))
+        chapters.append(Chapter(heading, task.report_sections(comparison), comparison.caveats))
     for data, name in data_names.items():
         own_rows = [row for row in every_row if row.runs[0].plan.data.fingerprint == data]
         sections = cost_sections(own_rows, measure_costs, choices.data)

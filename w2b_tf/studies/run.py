@@ -14,7 +14,7 @@ from w2b_tf.studies.compare import FILES, write_comparison
 from w2b_tf.studies.plan import RUNS
 from w2b_tf.studies.report import write_report
 from w2b_tf.studies.work import Work, complete, is_done, plan_runs
-from w2b_tf.training.apart import run_in_subprocess
+from w2b_tf.training.isolation import isolated
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import RECORD, Run
 
@@ -50,7 +50,7 @@ def work_left(requests: Sequence[Request]) -> list[Work]:
     if not waiting:
         return []
     logging.info("Checking %d run(s).", len(waiting))
-    return run_in_subprocess(plan_runs, waiting)
+    return isolated([request.recipe for request in waiting], plan_runs, waiting)
 
 
 def run_study(
@@ -65,9 +65,9 @@ def run_study(
             try:
                 if request in waiting:
                     logging.info("\nRun %d of %d: %s", number, len(requests), request.run.name)
-                    run_in_subprocess(_complete_and_score, request)
+                    isolated([request.recipe], _complete_and_score, request)
                 elif not scores_path(run := Run(request.run)).exists():
-                    run_in_subprocess(scored, run)
+                    isolated([request.recipe], scored, run)
             except InputError as error:
                 logging.error("%s", error)
                 failures.append(f"{request.run.name}: {error}")

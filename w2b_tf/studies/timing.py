@@ -3,26 +3,23 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.loading.batching import distributed
 from data_pipeline.simulate.scenes import simulate_activity
 from data_pipeline.simulate.settings import Radar
-from w2b_tf.families.pose.data import PoseData
-from w2b_tf.studies.estimate import Need, Needs, folder_bytes
-from w2b_tf.studies.work import trial_run
+from data_pipeline.store.manifest import Manifest
+from w2b_tf.studies.work import Need, Needs, folder_bytes, trial_run
 from w2b_tf.training import hardware
-from w2b_tf.training.families import make_model, make_stage
-from w2b_tf.training.input_pipeline import showcase
+from w2b_tf.training.loading import load_as_trained
 from w2b_tf.training.loop import LOG_EVERY
-from w2b_tf.training.rehearsal import Rehearsal, data_of
+from w2b_tf.training.recipes import RunData
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import Run
+from w2b_tf.training.stage_runner import StageRunner
 
 WARM_STEPS = 5  # They use up the batches that were loaded while the first step was traced.
 TIMED_STEPS = 30
@@ -54,46 +51,44 @@ def time_recipe(requests: Sequence[Request], names: Iterable[str]) -> dict[str, 
     for request in requests:
         watch = _Watch()
         with trial_run(request) as run:
-            planning, data = watch.lap(), data_of(run)
+            planning, data = watch.lap(), run.open_data()
             paces = paces or {name: _Pace(name, run, data) for name in names}
             needs[request.split] = Needs(
                 stages={name: pace.need(data) for name, pace in paces.items()},
                 # A run is planned once to find what it shares, and again as it starts.
-                each_run=_need(2 * planning) + [*paces.values()][-1].scoring(data),
-                scenes=_scenes(request, data),
+                each_run=_need(2 * planning) + [*paces.values()][-1].scoring(data, request.split),
+                scenes=_scenes(run),
                 costs=sum((pace.counting for pace in paces.values()), Need()),
             )
     return needs
 
 
-def _scenes(request: Request, data: PoseData) -> Need:
-    if not request.simulation:
+def _scenes(run: Run) -> Need:
+    if not (scenes := run.plan.recipe.scenes):
         return Need()
-    trial, minutes = data.simulation[0].store, getattr(request.recipe, "simulated_minutes", 0)
-    frames = 60 * minutes * trial.manifest.recordings[0].frame_rate
-    watch = _Watch()
-    sample = simulate_activity("walk", 10, Radar(), data.skeleton, seed=0)
-    size = folder_bytes(trial.folder) / trial.manifest.frames
-    return _need(watch.lap() * frames / len(sample), size * frames)
+    folder, watch = run.folder / run.plan.simulation[0].path, _Watch()
+    trial = Manifest.read(folder)
+    assert trial.skeleton
+    frames = 60 * scenes.minutes * trial.recordings[0].frame_rate
+    sample = simulate_activity("walk", 10, Radar(), trial.skeleton, seed=0)
+    return _need(watch.lap() * frames / len(sample), folder_bytes(folder) * frames / trial.frames)
 
 
 class _Pace:
-    def __init__(self, name: str, run: Run, data: PoseData) -> None:
+    def __init__(self, name: str, run: Run, data: RunData) -> None:
         recipe, strategy, watch = run.plan.recipe, hardware.default_strategy(), _Watch()
-        with strategy.scope(), hardware.precision_scope(hardware.precision(recipe.runtime)):
-            model = make_model(run.plan.spec)
-        self._stage_for = lambda data: make_stage(name, model, data, recipe)
+        model = load_as_trained(run, strategy, ())
+        self._stage_for = lambda data: run.plan.family.make_stage(name, model, data, recipe)
         stage = self._stage_for(data)
-        rehearsal, size = Rehearsal(stage, recipe.runtime, strategy), stage.schedule.batch
-        held_out, shown = rehearsal.validation, showcase(stage, stage.examples("validation"))
+        runner = StageRunner(stage, recipe.runtime, strategy)
+        shown, _, validate = runner.showcase, runner.train_step, runner.validation_step
         self._building = watch.lap()
 
-        shuffled = partial(rehearsal.feed.shuffled, size, 0, range(WARM_STEPS + TIMED_STEPS))
-        tracing, self._step = _time(rehearsal.step, lambda: distributed(strategy, size, shuffled))
+        steps = range(WARM_STEPS + TIMED_STEPS)
+        tracing, self._step = _time(runner.idle_step, lambda: runner.training_batches(steps))
         self.counting = _need(tracing)  # Counting FLOPs traces the step again.
-        validate = rehearsal.steps.validation(held_out.encoded)
         self._tracing_validation, self._batch = _time(
-            validate, lambda: cycle(distributed(strategy, size, partial(held_out.ordered, size)))
+            validate, lambda: cycle(runner.validation_batches)
         )
         drawing, self._picture = _time(stage.picture, lambda: [shown] * 2)
         self._start = self._building + tracing + self._tracing_validation + drawing
@@ -101,7 +96,7 @@ class _Pace:
         weights = [weight for module in stage.rates for weight in module.weights]
         self._weight_bytes = sum(4 * math.prod(weight.shape) for weight in weights)
 
-    def need(self, data: PoseData) -> Need:
+    def need(self, data: RunData) -> Need:
         stage = self._stage_for(data)
         schedule, examples = stage.schedule, len(stage.examples("train"))
         steps = schedule.total_steps(examples)
@@ -110,13 +105,13 @@ class _Pace:
         logs = validations * self._picture_bytes + steps // LOG_EVERY * LOGGED_BYTES
         return _need(self._start + seconds, self._weight_bytes + logs)
 
-    def scoring(self, data: PoseData) -> Need:
+    def scoring(self, data: RunData, split: str) -> Need:
         """A run is scored at about the pace at which its last stage validates."""
-        sizes = data.store.manifest.split_sizes()[data.split]
+        sizes = data.store.manifest.split_sizes()[split]
         testing = self._validation(data) * sizes["test"] / sizes["validation"]
         return _need(self._building + self._tracing_validation + testing, SCORES_BYTES)
 
-    def _validation(self, data: PoseData) -> np.ndarray:
+    def _validation(self, data: RunData) -> np.ndarray:
         stage = self._stage_for(data)
         return self._batch * stage.schedule.steps_per_epoch(len(stage.examples("validation")))
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from absl import logging
 
 from data_pipeline.io.files import atomic_write, remove_drafts
-from w2b_tf.studies.plan import moved
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import RECORD, RESULT, DataLink, Plan, Run, locked
 
@@ -33,16 +32,15 @@ def is_done(request: Request) -> bool:
     """Whether its folder holds a finished run of just this request, however that was computed."""
     if not (request.run / RECORD).is_file():
         return False
-    if not all(folder.exists() for folder in request.simulation):
+    if not all(folder.exists() for folder in request.extra["simulation"]):
         return False
     run = Run(request.run)
     wanted = replace(
         run.plan,
-        data=DataLink.to(request.data, request.run),
         recipe_name=request.recipe_name,
         recipe=replace(request.recipe, runtime=run.plan.recipe.runtime),
         seed=request.seed,
-        **request.extra_links(),
+        **request.links(),
     )
     return wanted == run.plan and all(map(run.finished, request.stages))
 
@@ -55,14 +53,16 @@ def plan_runs(requests: Sequence[Request]) -> list[Work]:
         kind = request.recipe_name, request.split
         if kind not in plans:
             with trial_run(request) as run:
-                _require_labels(run)
+                data = run.open_data()
+                data.require_labels("validation")
+                data.require_labels("test")
                 plans[kind] = run.plan
         # Scenes that are still to be simulated go by their name, which gives their length.
-        scenes = tuple(
-            DataLink.to(folder, request.run) if folder.exists() else DataLink("", folder.name)
-            for folder in request.simulation
-        )
-        keys = replace(plans[kind], seed=request.seed, simulation=scenes).stage_keys()
+        scenes = request.extra["simulation"] if request.scene_minutes else ()
+        existing = replace(request, extra=request.extra | {"simulation": ()}) if scenes else request
+        links = existing.links()
+        links["simulation"] += tuple(DataLink("", folder.name) for folder in scenes)
+        keys = replace(plans[kind], seed=request.seed, **links).stage_keys()
         coming = {key for work in works for key in work.train.values()}
         work = Work(request, {}, {})
         for name, key in keys.items():
@@ -82,7 +82,7 @@ def finished_stage(key: str, runs: Path) -> Path | None:
 def trial_run(request: Request) -> Iterator[Run]:
     """The run with no stage trained and few scenes, in a folder that is then deleted."""
     with tempfile.TemporaryDirectory() as folder:
-        trial = moved(request, Path(folder))
+        trial = replace(request, run=Path(folder)).with_own_scenes()
         yield _record(replace(trial, scene_minutes=min(trial.scene_minutes, TRIAL_MINUTES)))
 
 
@@ -110,14 +110,6 @@ def _record(request: Request) -> Run:
         logger.setLevel(before)
 
 
-def _require_labels(run: Run) -> None:
-    from w2b_tf.training.rehearsal import data_of
-
-    data = data_of(run)
-    data.require_labels("validation")
-    data.require_labels("test")
-
-
 def _copy_shared(run: Run, names: Iterable[str]) -> None:
     """Copies, not links, so that each run can be moved, changed or deleted alone."""
     remove_drafts(run.folder / "stages")
@@ -129,3 +121,28 @@ def _copy_shared(run: Run, names: Iterable[str]) -> None:
                 shutil.copytree(source, draft)
                 if target.exists():  # A start that the finished stage overtakes.
                     shutil.rmtree(target)
+
+
+@dataclass(frozen=True)
+class Need:
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    disk_bytes: float = 0.0
+
+    def __add__(self, other: "Need") -> "Need":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Need(*(ours + theirs for ours, theirs in pairs))
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Of one recipe on one split."""
+
+    stages: dict[str, Need]
+    each_run: Need  # Planning and scoring.
+    scenes: Need
+    costs: Need  # Measuring them, which one run of a recipe does.
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

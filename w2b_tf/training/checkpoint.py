@@ -11,7 +11,7 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import read_arrays, write_arrays
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 
 
 @dataclass

@@ -16,7 +16,7 @@ from data_pipeline.loading.batching import (
     shuffled_batches,
 )
 from data_pipeline.loading.examples import Examples, InMemory
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 from w2b_tf.training.stage import Stage
 
 
@@ -66,11 +66,3 @@ def make_pipeline(
 
 def _unchanged(batch: Batch, seed: tf.Tensor) -> Batch:
     return batch
-
-
-def showcase(stage: Stage, examples: Examples, count: int = 4) -> Batch:
-    """A few prepared examples from across the data, to draw."""
-    chosen = np.linspace(0, len(examples) - 1, count + 2).astype(int)[1:-1]
-    batch = {name: tf.constant(values) for name, values in examples.load(chosen).items()}
-    batch |= {"weight": tf.ones(count), "row": tf.range(count)}
-    return stage.prepare(batch, tf.zeros(2, tf.int64), training=False)

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +16,13 @@ from absl import logging
 from tqdm import tqdm
 
 from data_pipeline.errors import InputError
-from data_pipeline.loading.batching import distributed
 from w2b_tf.models.weights import named_arrays
 from w2b_tf.training.checkpoint import Checkpoint, Progress
 from w2b_tf.training.distributed.preflight import STALE_FOLDER
 from w2b_tf.training.distributed.workers import Workers
-from w2b_tf.training.input_pipeline import make_pipeline, showcase
 from w2b_tf.training.recipes import Runtime
 from w2b_tf.training.stage import Measures, Stage
-from w2b_tf.training.steps import StepFunctions
+from w2b_tf.training.stage_runner import StageRunner
 from w2b_tf.training.tensorboard_log import TensorBoardLog
 
 CHECKPOINT = "checkpoint.npz"
@@ -38,36 +35,22 @@ class Loop:
     def __init__(
         self, stage: Stage, folder: Path, seed: int, runtime: Runtime, workers: Workers
     ) -> None:
-        self._stage, self._folder, self._seed = stage, folder, seed
-        self._runtime, self._workers, strategy = runtime, workers, workers.strategy
-        steps = StepFunctions(stage, strategy, runtime.xla)
-        self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, steps.optimizers.values())
+        self._stage, self._folder, self._runtime, self._workers = stage, folder, runtime, workers
+        self._runner = StageRunner(stage, runtime, workers.strategy, seed)
+        optimizers = self._runner.steps.optimizers.values()
+        self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, optimizers)
         self.progress = self._checkpoint.restore()
-
-        budget = runtime.cache_mb * 1e6
-        held_out = stage.examples("validation")
-        validation = make_pipeline(stage, held_out, False, budget)
-        self._feed = make_pipeline(
-            stage, stage.examples("train"), True, budget - validation.cached_bytes
-        )
-        self._train_step = steps.training(self._feed.encoded, seed)
-        self._validation_step = steps.validation(validation.encoded)
-        self._validation_batches = distributed(
-            strategy, stage.schedule.batch, partial(validation.ordered, stage.schedule.batch)
-        )
-        self._showcase = showcase(stage, held_out)
+        _ = self._runner.showcase  # Fails now, not after the training, if nothing can validate.
+        self._count = len(self._runner.training.examples)
 
     def run(self, name: str, settings: Mapping[str, Any]) -> Progress:
         schedule, progress, workers = self._stage.schedule, self.progress, self._workers
-        total = schedule.total_steps(len(self._feed.examples))
-        period = schedule.validation_period(len(self._feed.examples))
+        total = schedule.total_steps(self._count)
+        period = schedule.validation_period(self._count)
         found = f"step {progress.step} after {progress.seconds:.3f} s"
         workers.require_same({f"the checkpoint of {name}": found}, STALE_FOLDER)
         if progress.step:
             logging.info("%s: resuming from step %d of %d.", name, progress.step, total)
-        batches = partial(
-            self._feed.shuffled, schedule.batch, self._seed, range(progress.step, total)
-        )
         bar = tqdm(
             desc=name,
             initial=progress.step,
@@ -80,7 +63,7 @@ class Loop:
         with closing(board), bar, _deferred_stop() as stopping:
             recent: list[dict[str, float]] = []
             saved_at = logged_at = stepped_at = time.monotonic()
-            for batch in distributed(workers.strategy, schedule.batch, batches):
+            for batch in self._runner.training_batches(range(progress.step, total)):
                 recent.append(self._step(name, batch))
                 bar.update()
                 validating = progress.step % period == 0 or progress.step == total
@@ -110,9 +93,8 @@ class Loop:
 
     def _step(self, name: str, batch: Any) -> dict[str, float]:
         stage, step = self._stage, self.progress.step
-        count = len(self._feed.examples)
-        rates = [stage.schedule.rate_at(step, count, peak) for peak in stage.rates.values()]
-        measures, norm = self._train_step(batch, tf.constant(step), tf.constant(rates))
+        rates = [stage.schedule.rate_at(step, self._count, peak) for peak in stage.rates.values()]
+        measures, norm = self._runner.train_step(batch, tf.constant(step), tf.constant(rates))
         figures = self._figures(_to_numpy(measures))
         figures |= {"gradient_norm": float(norm), "learning_rate": rates[0]}
         self._require_finite(name, figures)
@@ -120,8 +102,8 @@ class Loop:
         return figures
 
     def _validate(self, name: str, board: TensorBoardLog) -> None:
-        stage, progress = self._stage, self.progress
-        batches = [_to_numpy(self._validation_step(batch)) for batch in self._validation_batches]
+        stage, progress, runner = self._stage, self.progress, self._runner
+        batches = [_to_numpy(runner.validation_step(batch)) for batch in runner.validation_batches]
         measures = tf.nest.map_structure(
             lambda *parts: np.sum(parts, axis=0, dtype=float), *batches
         )
@@ -129,7 +111,7 @@ class Loop:
         self._require_finite(name, figures)
         board.figures("validation", figures, progress.step)
         if self._workers.leads:
-            board.picture(stage.picture(self._showcase), progress.step)
+            board.picture(stage.picture(runner.showcase), progress.step)
         if figures[stage.selected_on] < progress.best_score:
             progress.best_step, progress.best_score = progress.step, figures[stage.selected_on]
             progress.best_figures = figures

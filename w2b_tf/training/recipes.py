@@ -4,27 +4,26 @@ The defaults are the published settings. A stage's folder is keyed by the values
 them, so a new field's default must keep the behaviour of runs that lack it.
 """
 
-import dataclasses
 import difflib
 import math
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from dataclasses import asdict, replace
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import first_fault
+from data_pipeline.records import Subset
+from data_pipeline.store.points import BaseStore
 from w2b_tf.models.config import (
-    Architecture,
     Fraction,
-    InputConfig,
-    ModelSpec,
-    PoseStatistics,
     settings,
 )
 
 # Each is a flag, and a field of a run's plan.
 EXTRA_DATA = ("poses", "unlabelled", "simulation", "labelled", "upright")
+MAX_STEPS = "max_steps"  # The setting that shortens every stage.
 
 
 @settings
@@ -47,6 +46,11 @@ class Schedule:
     def __post_init__(self) -> None:
         if (self.epochs is None) == (self.steps is None):
             raise ValueError("give either epochs or steps")
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """Which of EXTRA_DATA it cannot do without."""
+        return ()
 
     def steps_per_epoch(self, examples: int) -> int:
         return math.ceil(examples / self.batch)
@@ -73,50 +77,6 @@ class Schedule:
 
 
 @settings
-class RadarTraining(Schedule):
-    hidden_share: Annotated[float, Field(gt=0, le=1)] = 0.6
-    attribute_weight: NonNegativeFloat = 0.1
-
-
-@settings
-class BodyTraining(Schedule):
-    joint_loss: Literal["squared", "euclidean"] = "squared"
-    joint_dropout: Fraction = 0.1
-    commitment_weight: NonNegativeFloat = 0.25
-    code_decay: Fraction = 0.99
-    scale: Fraction = 0.0  # Makes each body up to this much larger or smaller.
-    # Whose poses it learns: the data set's, those of --poses, or both.
-    prior: Literal["both", "dataset", "mocap"] = "both"
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return () if self.prior == "dataset" else ("poses",)
-
-
-@settings
-class PairedTraining(Schedule):
-    joint_loss: Literal["squared", "euclidean"] = "squared"
-    scale: Fraction = 0.0
-    shift_m: NonNegativeFloat = 0.0
-    point_dropout: Fraction = 0.0
-
-
-@settings
-class TranslatorTraining(PairedTraining):
-    embedding_weight: NonNegativeFloat = 0.3
-    pose_weight: NonNegativeFloat = 1.0
-    tune_radar: bool = False  # Trains the radar tokenizer too.
-    soft_temperature: PositiveFloat | None = None  # Decodes a mix of codes, in this stage only.
-
-
-@settings
-class LocalizationTraining(TranslatorTraining):
-    head_rate: PositiveFloat = 3e-4
-    root_weight: NonNegativeFloat = 1.0
-    joints_weight: NonNegativeFloat = 0.25
-
-
-@settings
 class Runtime:
     """How to compute, not what. Changing these trains nothing again."""
 
@@ -132,6 +92,23 @@ class StagePlan(NamedTuple):
     parents: tuple[str, ...]  # The stages whose weights it starts from.
     sizes: tuple[Any, ...]
     reads: tuple[str, ...] = ()  # Fields of the run's `Plan`.
+    paired: bool = True  # Whether it sees radar with labels.
+
+
+class Scenes(NamedTuple):
+    """What a run simulates for itself, unless it is given --simulation."""
+
+    minutes: float
+    name: str  # Tells them from those of other settings.
+
+
+class RunData(Protocol):
+    """What the engine asks of the data that a family has opened."""
+
+    @property
+    def store(self) -> BaseStore: ...
+
+    def require_labels(self, subset: Subset) -> None: ...
 
 
 @settings
@@ -148,17 +125,55 @@ class BaseRecipe:
         reads = {field for plan in self.stages().values() for field in plan.reads}
         return tuple(kind for kind in EXTRA_DATA if kind in reads)
 
+    @property
+    def sees_labels(self) -> bool:
+        """Whether its inputs depend on the labels, also at test time."""
+        return False
+
+    @property
+    def labels_each(self) -> int:
+        """The labelled frames of one example."""
+        return 1
+
+    @property
+    def frame_points(self) -> int:
+        """So many points a frame fill its input, which is the most work that it can have."""
+        return 0
+
+    @property
+    def scenes(self) -> Scenes | None:
+        return None
+
+    def schedule(self, stage: str) -> Schedule:
+        return getattr(self, stage)
+
+    def shortened(self, steps: int) -> Self:
+        """For a smoke run: no stage takes more steps, and each validates once."""
+        short: dict[str, Any] = {
+            name: replace(own, epochs=None, steps=min(own.steps or steps, steps), validations=1)
+            for name in self.stages()
+            for own in [self.schedule(name)]
+        }
+        return replace(self, **short)
+
     def flat(self) -> dict[str, Any]:
         """Every setting, under the dotted name that --set takes."""
-        return _flatten(dataclasses.asdict(self))
+        return _flatten(asdict(self))
 
     def changed(self, *assignments: str) -> Self:
-        """Applies `key=value` strings. Lists are written with commas, and `none` is no value."""
-        flat = self.flat()
+        """Applies `key=value` strings. Lists are written with commas, and `none` is no value.
+
+        `max_steps=N` counts after all the others.
+        """
+        flat, most = self.flat(), None
         for assignment in assignments:
             key, equals, text = (part.strip() for part in assignment.partition("="))
+            if key == MAX_STEPS:
+                if not text.isdecimal() or not (most := int(text)):
+                    raise InputError(f"--set {assignment}: give a number of steps, 1 or more.")
+                continue
             if not equals or key not in flat:
-                close = difflib.get_close_matches(key, flat, n=1, cutoff=0.0)
+                close = difflib.get_close_matches(key, [*flat, MAX_STEPS], n=1, cutoff=0.0)
                 raise InputError(f"--set {assignment}: not a setting. Did you mean {close[0]}=...?")
             value: Any = None if text.lower() == "none" else text
             if isinstance(flat[key], tuple):
@@ -168,56 +183,10 @@ class BaseRecipe:
                 flat[f"{group}.epochs"] = flat[f"{group}.steps"] = None
             flat[key] = value
         try:
-            return type(self)(**_nest(flat.items()))
+            changed = type(self)(**_nest(flat.items()))
         except ValidationError as error:
             raise InputError(f"--set {first_fault(error)}.") from error
-
-
-@settings
-class Recipe(BaseRecipe):
-    """For the paper's model, which sees a window of frames."""
-
-    input: InputConfig = InputConfig()
-    model: Architecture = Architecture()
-    radar_tokenizer: RadarTraining | None  # The paper's ablations lack one tokenizer or the other.
-    body_tokenizer: BodyTraining | None
-    body_tuning: BodyTraining | None = None
-    translator: TranslatorTraining
-    localization: LocalizationTraining
-    tuning: LocalizationTraining | None = None  # With it, the others tell only of the model's past.
-
-    def __post_init__(self) -> None:
-        paired = self.translator, self.localization
-        if not self.radar_tokenizer and not self.translator.tune_radar:
-            raise ValueError("with no radar_tokenizer stage, translator.tune_radar must be true")
-        if not self.body_tokenizer and any(stage.soft_temperature for stage in paired):
-            raise ValueError("soft_temperature needs a body tokenizer")
-
-    def stages(self) -> dict[str, StagePlan]:
-        if self.tuning:
-            return {"tuning": StagePlan((), (self.input,), ("start", "facts"))}
-        model, plans = self.model, {}
-        radar = self.input, model.radar
-        if self.radar_tokenizer:
-            plans["radar_tokenizer"] = StagePlan((), radar, ("facts", "unlabelled"))
-        if self.body_tokenizer:
-            plans["body_tokenizer"] = StagePlan((), (model.body,), self.body_tokenizer.reads)
-            if self.body_tuning:
-                plans["body_tuning"] = StagePlan(("body_tokenizer",), ())
-        if self.radar_tokenizer:
-            plans["translator"] = StagePlan(tuple(plans), (model.translator,))
-        else:
-            plans["translator"] = StagePlan(tuple(plans), (model.translator, *radar), ("facts",))
-        plans["localization"] = StagePlan(tuple(plans), (model.localizer,))
-        return plans
-
-    @property
-    def optional_channels(self) -> tuple[str, ...]:
-        return ()
-
-    def spec(self, facts: PoseStatistics) -> ModelSpec:
-        tokens = self.body_tokenizer is not None
-        return ModelSpec(input=self.input, architecture=self.model, data=facts, body_tokens=tokens)
+        return changed.shortened(most) if most else changed
 
 
 def _flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -238,3 +207,10 @@ def _nest(items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             branch = branch.setdefault(group, {})
         branch[name] = value
     return tree
+
+
+def as_typed(value: Any) -> str:
+    """As --set takes it."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value)) or "none"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

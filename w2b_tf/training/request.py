@@ -1,19 +1,22 @@
 """Turns what the user asked for into a full, checked request, before TensorFlow is imported."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from data_pipeline.errors import InputError
+from data_pipeline.io.files import StrPath
 from data_pipeline.store.manifest import Manifest
-from w2b_tf.families.stream.recipe import StreamRecipe
-from w2b_tf.families.wave2body.presets import AnyRecipe, recipe_named, task_of
-from w2b_tf.tasks import POINTS, Task, task_of_data
 from w2b_tf.training.finetune.starting_model import ModelRecord, StartingModel, require_changeable
-from w2b_tf.training.recipes import EXTRA_DATA
+from w2b_tf.training.recipes import EXTRA_DATA, BaseRecipe
+from w2b_tf.training.registry import family_of, presets, recipe_named, task_of_data
 from w2b_tf.training.run import RECORD, START, DataLink, Run
+
+if TYPE_CHECKING:
+    from w2b_tf.training.registry import Task
 
 SIMULATED = "simulated"  # The folder in a run that was given no data.
 SCENES = "scenes-"  # Starts the name of a folder in a run that was given no --simulation.
@@ -25,49 +28,55 @@ class Request:
     data: Path
     simulate: bool  # Whether `data` is still to be simulated.
     split: str
-    poses: tuple[Path, ...]
-    unlabelled: tuple[Path, ...]
-    simulation: tuple[Path, ...]
+    extra: dict[str, tuple[Path, ...]]  # For each of EXTRA_DATA.
     scene_minutes: float  # If not 0, so much of `simulation` is still to be simulated.
     recipe_name: str
-    recipe: AnyRecipe
+    recipe: BaseRecipe
     seed: int
     stages: tuple[str, ...]
     start: StartingModel | None = None  # What to fine-tune.
-    labelled: tuple[Path, ...] = ()
-    upright: tuple[Path, ...] = ()
 
-    def extra_links(self) -> dict[str, Any]:
-        """The plan's fields for each kind of extra data."""
-        return {
-            kind: tuple(DataLink.to(folder, self.run) for folder in getattr(self, kind))
-            for kind in EXTRA_DATA
-        }
+    def links(self) -> dict[str, Any]:
+        """The plan's fields for its data. A run that recorded no setup goes on without, as its
+        stages are keyed so."""
+        has_setup = not (self.run / RECORD).exists() or Run(self.run).plan.data.setup
+
+        def link(folder: Path) -> DataLink:
+            found = DataLink.to(folder, self.run)
+            return found if has_setup else replace(found, setup="")
+
+        extra = {kind: tuple(map(link, folders)) for kind, folders in self.extra.items()}
+        return {"data": link(self.data), **extra}
+
+    def with_own_scenes(self) -> "Request":
+        """With whatever scenes its recipe simulates, inside its run."""
+        if not (scenes := self.recipe.scenes):
+            return self
+        folder = self.run / f"{SCENES}{scenes.name}"
+        minutes = 0 if folder.exists() else scenes.minutes
+        return replace(self, extra=self.extra | {"simulation": (folder,)}, scene_minutes=minutes)
 
 
 def make_request(
-    run: Path | None = None,
-    data: Path | None = None,
+    run: StrPath | None = None,
+    data: StrPath | None = None,
     split: str | None = None,
     recipe: str | None = None,
     settings: Sequence[str] = (),
     seed: int | None = None,
     stage: str | None = None,
-    poses: Sequence[Path] = (),
-    unlabelled: Sequence[Path] = (),
-    simulation: Sequence[Path] = (),
-    start_from: Path | None = None,
-    labelled: Sequence[Path] = (),
-    upright: Sequence[Path] = (),
+    start_from: StrPath | None = None,
+    **extra: StrPath | Sequence[StrPath],
 ) -> Request:
     """What is left out comes from `run`, if that exists, and else has its default."""
     if seed is not None and not 0 <= seed < 2**31:
         raise InputError(f"--seed must lie between 0 and {2**31 - 1}, not {seed}.")
-
-    start = StartingModel.find(start_from) if start_from else None
-    given = {"poses": poses, "unlabelled": unlabelled, "simulation": simulation}
-    given |= {"labelled": labelled, "upright": upright}
-    kept: dict[str, list[Path]] = {}
+    if unknown := set(extra) - set(EXTRA_DATA):
+        raise TypeError(f"{min(unknown)!r} is neither an argument nor one of {EXTRA_DATA}")
+    run, data = (None if path is None else Path(path) for path in (run, data))
+    given = {k: [v] if isinstance(v, str | PathLike) else v for k, v in extra.items()}
+    start = StartingModel.find(Path(start_from)) if start_from else None
+    kept: dict[str, Sequence[StrPath]] = {}
     if run is not None and (run / RECORD).exists():
         earlier = Run(run)
         if earlier.plan.start:
@@ -79,75 +88,79 @@ def make_request(
             )
         split, seed = plan.split, plan.seed if seed is None else seed
         name, chosen = (recipe, recipe_named(recipe)) if recipe else (plan.recipe_name, plan.recipe)
-        for kind in given:
+        for kind in EXTRA_DATA:
             paths = [link.path for link in getattr(plan, kind)]
             kept[kind] = [run / path for path in paths if not path.startswith(SCENES)]
     else:
         if start and not data:
             raise InputError("--from needs --data to fine-tune on, such as that of `w2b pair`.")
-        name = recipe or (_task_of(data).recipe if data else POINTS.demo_recipe)
+        name = recipe or (_task_of(data).recipe if data else task_of_data(None).demo_recipe)
         name, chosen = start.tuning_recipe() if start else (name, recipe_named(name))
-        split, seed = _choose_split(data, split, task_of(chosen)), seed or 0
+        split, seed = _choose_split(data, split, family_of(chosen).task.simulated_split), seed or 0
         run = run or Path(
             "runs", f"{data.resolve().name if data else SIMULATED}-{split}-{name}-{seed}"
         )
         _check_folder(run, data)
+
+    family = family_of(chosen)
     if start and data:
-        _check_tuning(run, recipe or poses or unlabelled, settings)
-        start.require_fitting(data)
-    if data and (task := _task_of(data)) is not task_of(chosen):
+        _check_tuning(run, recipe or given.get("poses") or given.get("unlabelled"), settings)
+        family.check_tuning_data(start.record.recipe, start.record.facts, data)
+    if data and (task := _task_of(data)) is not family.task:
         raise InputError(
-            f"{data}: recipe {name} is for {task_of(chosen).reads}, not {task.reads}. Choose a "
+            f"{data}: recipe {name} is for {family.task.reads}, not {task.reads}. Choose a "
             f"--recipe such as {task.recipe}."
         )
     chosen = chosen.changed(*settings)
     stages = chosen.stages()
     if ("tuning" in stages) != bool(start):
         raise InputError("--set tuning: give --from MODEL to fine-tune, and leave it out not to.")
-    poses, unlabelled, simulation, labelled, upright = _extra_data(name, chosen, given, kept)
-    minutes = 0.0
-    if not simulation and isinstance(chosen, StreamRecipe) and chosen.simulated_minutes:
-        radars = "" if chosen.simulated_radars == "mars" else f"-{chosen.simulated_radars}"
-        simulation = [run / f"{SCENES}{chosen.simulated_minutes:g}{radars}"]
-        minutes = 0 if simulation[0].exists() else chosen.simulated_minutes
+    folders = _extra_data(name, chosen, given, kept)
     if stage is not None and stage not in stages:
         raise InputError(f"Unknown --stage {stage!r}. Choose from {', '.join(stages)}.")
-
-    return Request(
+    request = Request(
         run=run,
         data=data or run / SIMULATED,
         simulate=data is None and not (run / SIMULATED).exists(),
         split=split,
-        poses=tuple(poses),
-        unlabelled=tuple(unlabelled),
-        simulation=tuple(simulation),
-        scene_minutes=minutes,
+        extra=folders,
+        scene_minutes=0,
         recipe_name=name,
         recipe=chosen,
         seed=seed,
         stages=(*stages[stage].parents, stage) if stage else tuple(stages),
         start=start,
-        labelled=tuple(labelled),
-        upright=tuple(upright),
     )
+    return request if folders["simulation"] else request.with_own_scenes()
 
 
 def _extra_data(
-    name: str, recipe: AnyRecipe, given: Mapping[str, Sequence[Path]], kept: dict[str, list[Path]]
-) -> list[Sequence[Path]]:
+    name: str,
+    recipe: BaseRecipe,
+    given: Mapping[str, Sequence[StrPath]],
+    kept: Mapping[str, Sequence[StrPath]],
+) -> dict[str, tuple[Path, ...]]:
     """Of each kind, what was given, or else what the run has `kept` and the recipe can use."""
-    for kind, folders in given.items():
-        if folders and kind not in recipe.extra_data:
-            advice = "Choose stream or anywhere" if kind == "simulation" else "Leave it out"
+    extra = dict.fromkeys(EXTRA_DATA, tuple[Path, ...]())
+    for kind in EXTRA_DATA:
+        if kind in recipe.extra_data:
+            extra[kind] = tuple(map(Path, given.get(kind) or kept.get(kind, ())))
+        elif given.get(kind):
+            users = [other for other, preset in presets().items() if kind in preset.extra_data]
+            advice = f"Choose {' or '.join(users)}" if len(users) < 3 else "Leave it out"
             raise InputError(f"Recipe {name} does not use --{kind}. {advice}.")
-    extra = {kind: given[kind] or kept.get(kind, []) for kind in recipe.extra_data}
     for folder in chain(*extra.values()):
-        if (task := _task_of(folder)) is not task_of(recipe):
+        if (task := _task_of(folder)) is not family_of(recipe).task:
             raise InputError(f"{folder}: holds {task.reads}, which recipe {name} cannot use.")
-    body = getattr(recipe, "body_tokenizer", None)
-    if "poses" in extra and body and body.prior == "mocap" and not extra["poses"]:
-        raise InputError(f"Recipe {name} learns bodies from motion capture alone. Give --poses.")
-    return [extra.get(kind, []) for kind in given]
+    for stage in recipe.stages():
+        for kind in recipe.schedule(stage).needs:
+            if not extra[kind]:
+                raise InputError(f"Recipe {name} trains {stage} on --{kind} alone. Give --{kind}.")
+    return extra
+
+
+def _task_of(data: Path) -> "Task":
+    return task_of_data(Manifest.read(data).kind)
 
 
 def _check_tuning(run: Path, other_flags: object, settings: Sequence[str]) -> None:
@@ -161,12 +174,8 @@ def _check_tuning(run: Path, other_flags: object, settings: Sequence[str]) -> No
     require_changeable(settings)
 
 
-def _task_of(data: Path) -> Task:
-    return task_of_data(Manifest.read(data).kind)
-
-
-def _choose_split(data: Path | None, split: str | None, task: Task) -> str:
-    names = list(Manifest.read(data).splits) if data else [task.simulated_split]
+def _choose_split(data: Path | None, split: str | None, simulated: str) -> str:
+    names = list(Manifest.read(data).splits) if data else [simulated]
     if not names:
         raise InputError(
             f"{data}: has no splits, so it cannot be --data. Pass it as --poses or --unlabelled."

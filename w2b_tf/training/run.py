@@ -3,23 +3,20 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
 from data_pipeline.captures.profile import Profile
 from data_pipeline.errors import InputError
 from data_pipeline.io import files
-from data_pipeline.io.files import fingerprint, read_json
+from data_pipeline.io.files import StrPath, fingerprint, read_json
 from data_pipeline.store.manifest import Manifest
-from w2b_tf.families.heatmap.recipe import HeatmapRecipe
-from w2b_tf.families.wave2body.presets import AnyRecipe, PointRecipe, task_of
-from w2b_tf.models.baselines.config import BaselineSpec
-from w2b_tf.models.config import ModelSpec, PoseStatistics
-from w2b_tf.models.heatmaps.config import HeatmapSpec, HeatmapStatistics
-from w2b_tf.models.stream.config import StreamSpec
-from w2b_tf.tasks import Task
-from w2b_tf.training.recipes import EXTRA_DATA
+from w2b_tf.training.recipes import EXTRA_DATA, RunData
+from w2b_tf.training.registry import StoredRecipe, StoredStatistics, family_of
+
+if TYPE_CHECKING:
+    from w2b_tf.families.family import Family
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
@@ -37,12 +34,21 @@ AUTHORS_PROTOCOL = (
 class DataLink:
     path: str  # Absolute, or relative to the run for data inside it.
     fingerprint: str
+    setup: str = ""  # The manifest's. The earliest runs did not record it.
 
     @classmethod
     def to(cls, data: Path, run: Path) -> "DataLink":
-        path, home = data.resolve(), run.resolve()
+        path, home, manifest = data.resolve(), run.resolve(), Manifest.read(data)
         kept = path.relative_to(home) if path.is_relative_to(home) else path
-        return cls(str(kept), Manifest.read(data).fingerprint)
+        return cls(str(kept), manifest.fingerprint, manifest.setup)
+
+    @property
+    def identity(self) -> str:
+        return self.fingerprint + self.setup
+
+    def leads_to(self, data: Path) -> bool:
+        manifest = Manifest.read(data)
+        return self.fingerprint == manifest.fingerprint and self.setup in ("", manifest.setup)
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,9 @@ class Plan:
     poses: tuple[DataLink, ...]
     unlabelled: tuple[DataLink, ...]
     recipe_name: str
-    recipe: AnyRecipe
+    recipe: StoredRecipe
     seed: int
-    facts: PoseStatistics | HeatmapStatistics
+    facts: StoredStatistics  # What the model takes from its training frames.
     simulation: tuple[DataLink, ...] = ()
     profile: Profile | None = None
     start: str | None = None  # The fingerprint of the weights in START.
@@ -63,29 +69,13 @@ class Plan:
     upright: tuple[DataLink, ...] = ()
 
     @property
-    def spec(self) -> ModelSpec | StreamSpec | BaselineSpec | HeatmapSpec:
-        facts: Any = self.facts  # Of the recipe's own task.
-        return self.recipe.spec(facts)
-
-    @property
-    def point_recipe(self) -> PointRecipe:
-        """This and the next are for code that only runs on point clouds."""
-        assert not isinstance(self.recipe, HeatmapRecipe)
-        return self.recipe
-
-    @property
-    def point_facts(self) -> PoseStatistics:
-        assert isinstance(self.facts, PoseStatistics)
-        return self.facts
-
-    @property
-    def task(self) -> Task:
-        return task_of(self.recipe)
+    def family(self) -> "Family":
+        return family_of(self.recipe)
 
     @property
     def warnings(self) -> list[str]:
         """What must stand beside every figure of this run."""
-        return [AUTHORS_PROTOCOL] if self.recipe.input.protocol == "authors" else []
+        return [AUTHORS_PROTOCOL] if self.recipe.sees_labels else []
 
     def settings(self) -> dict[str, Any]:
         extra = {k: [link.path for link in getattr(self, k)] for k in EXTRA_DATA}
@@ -93,19 +83,19 @@ class Plan:
 
     def stage_keys(self) -> dict[str, str]:
         keys: dict[str, str] = {}
-        for name, (parents, sizes, reads) in self.recipe.stages().items():
+        for name, (parents, sizes, reads, _) in self.recipe.stages().items():
             own = [
                 TypeAdapter(type(value)).dump_python(value, mode="json", exclude_defaults=True)
                 for value in (getattr(self.recipe, name), *sizes, *map(self._identity, reads))
             ]
-            shared = [self.data.fingerprint, self.split, self.seed, [keys[p] for p in parents]]
+            shared = [self.data.identity, self.split, self.seed, [keys[p] for p in parents]]
             keys[name] = f"{name}-{fingerprint([own, shared])}"
         return keys
 
     def _identity(self, field: str) -> Any:
         """Data counts by what it holds, not by where it is."""
         value = getattr(self, field)
-        return [link.fingerprint for link in value] if isinstance(value, tuple) else value
+        return [link.identity for link in value] if isinstance(value, tuple) else value
 
 
 @dataclass(frozen=True)
@@ -126,11 +116,19 @@ class StageResult:
 
 
 class Run:
-    def __init__(self, folder: Path) -> None:
+    """A run's folder, opened. `plan` holds its recipe, split and seed."""
+
+    def __init__(self, folder: StrPath) -> None:
+        folder = Path(folder)
         if not (folder / RECORD).is_file():
             raise InputError(f"{folder}: not a run (no {RECORD}). Give the --run of `w2b train`.")
         record = read_json(folder / RECORD, Record, FORMAT_VERSION)
         self.folder, self.plan, self._stages = folder, record.plan, record.stages
+
+    def open_data(self, elsewhere: Path | None = None, with_extra: bool = True) -> RunData:
+        plan, kinds = self.plan, EXTRA_DATA if with_extra else ()
+        extra = {k: [self.folder / link.path for link in getattr(plan, k)] for k in kinds}
+        return plan.family.open_data(self.data_folder(elsewhere), plan.split, plan.recipe, extra)
 
     def stage_folder(self, name: str) -> Path:
         return self.folder / "stages" / self._stages[name]
@@ -148,16 +146,17 @@ class Run:
                 f"Finish it with `w2b train --run {self.folder}`."
             )
 
-    def data_folder(self, elsewhere: Path | None = None) -> Path:
+    def data_folder(self, elsewhere: StrPath | None = None) -> Path:
         """The run's own data, which may have moved `elsewhere`."""
         own = self.folder / self.plan.data.path
-        folder = elsewhere or own
+        folder = Path(elsewhere or own)
         if not elsewhere and not own.exists():
             raise InputError(f"{self.folder}: its data, {own}, is gone. Say where with --data.")
-        if Manifest.read(folder).fingerprint != self.plan.data.fingerprint:
+        if not self.plan.data.leads_to(folder):
             raise InputError(
                 f"{self.folder}: this run belongs to other data (first at {own}), not to what is "
-                f"in {folder}. Give that data with --data, or train into a new --run."
+                f"in {folder}: its frames, splits, mounting, skeleton or rate differ. Give that "
+                "data with --data, or train into a new --run."
             )
         return folder
 

@@ -1,7 +1,7 @@
 """What the training loop needs to know of a stage. Nothing here speaks of joints."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch
 from data_pipeline.loading.examples import Examples
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.records import Subset
+from data_pipeline.windows import Arrays
 from w2b_tf.training.recipes import Schedule
 
 
@@ -35,6 +35,8 @@ class Measures(NamedTuple):
 
 
 class Stage(ABC):
+    """A subclass adds its `loss_weights` and `rates`."""
+
     selected_on: ClassVar[str]  # The validation figure whose lowest value picks the weights.
     caches_validation: ClassVar[bool] = True  # False where prepared batches differ in shape.
 
@@ -42,6 +44,9 @@ class Stage(ABC):
     schedule: Schedule
     loss_weights: dict[str, float]
     rates: dict[keras.Layer, float]  # What trains, and its peak rate. The rest is frozen.
+
+    def __init__(self, model: keras.Model, data: Any, schedule: Schedule) -> None:
+        self.model, self.data, self.schedule = model, data, schedule
 
     @abstractmethod
     def examples(self, subset: Subset) -> Examples: ...
@@ -73,6 +78,6 @@ class Stage(ABC):
         """What the finished stage stores, given the weights that validated best."""
         return best
 
-    @abstractmethod
     def picture(self, batch: Batch) -> np.ndarray:
         """An RGB image of what the model makes of a prepared batch."""
+        return np.zeros((1, 1, 3), np.uint8)

@@ -3,34 +3,27 @@
 import shlex
 import sys
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 
-import keras
 import tensorflow as tf
 from absl import logging
 
 from data_pipeline.io.files import remove_drafts, write_arrays, write_json
 from data_pipeline.preparation import write_store
-from data_pipeline.simulate.scenes import simulate_scenes
-from data_pipeline.simulate.settings import Radar
 from data_pipeline.store.manifest import Manifest
-from w2b_tf.families.pose.data import PoseData
-from w2b_tf.families.pose.statistics import moved_facts
-from w2b_tf.families.stream.recipe import StreamRecipe
-from w2b_tf.families.wave2body.presets import task_of
-from w2b_tf.models.weights import load_weights
 from w2b_tf.ops import native
 from w2b_tf.training import hardware
 from w2b_tf.training import run as runs
 from w2b_tf.training.checkpoint import Progress
 from w2b_tf.training.distributed.preflight import agreed_run, preflight
 from w2b_tf.training.distributed.workers import Workers
-from w2b_tf.training.families import make_model, make_stage
-from w2b_tf.training.finetune.weights import copy_starting_model, weight_files
+from w2b_tf.training.finetune.weights import copy_starting_model
+from w2b_tf.training.loading import load_as_trained
 from w2b_tf.training.loop import CHECKPOINT, Loop
+from w2b_tf.training.recipes import RunData
+from w2b_tf.training.registry import family_of
 from w2b_tf.training.request import Request
-from w2b_tf.training.run import DataLink, Plan, Run
+from w2b_tf.training.run import Plan, Run
 from w2b_tf.training.stage import Stage
 
 
@@ -46,9 +39,8 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
     workers = Workers(strategy)
     with preflight(request, workers):
         workers.lead(_simulate, request)
-        extra = (getattr(request, kind) for kind in runs.EXTRA_DATA)
-        task = task_of(request.recipe)
-        data = task.open_data(request.data, request.split, request.recipe.runtime, *extra)
+        family = family_of(request.recipe)
+        data = family.open_data(request.data, request.split, request.recipe, request.extra)
         workers.lead(_record_plan, request, data)
         run = agreed_run(request.run, workers)
         logging.info(
@@ -71,14 +63,6 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
     return run
 
 
-def load_model(run: Run, stages: Iterable[str] | None = None) -> keras.Model:
-    """The run's model, with the chosen weights of these finished stages; by default all."""
-    model = make_model(run.plan.spec, run.plan.seed)
-    for path in weight_files(run, list(run.plan.recipe.stages() if stages is None else stages)):
-        load_weights(model, path)
-    return model
-
-
 def tensorboard_command(run: Run) -> str:
     beside_python = Path(sys.executable).with_name("tensorboard")
     program = beside_python if beside_python.exists() else "tensorboard"
@@ -86,36 +70,35 @@ def tensorboard_command(run: Run) -> str:
 
 
 def _simulate(request: Request) -> None:
+    family = family_of(request.recipe)
     if request.simulate:
         logging.info("No --data was given, so simulating some.")
-        write_store(task_of(request.recipe).simulate(), request.data, "simulated")
+        write_store(family.task.demo_data(), request.data, "simulated")
     skeleton = Manifest.read(request.data).skeleton
     if request.scene_minutes and skeleton:
         logging.info("Simulating %g minutes of other people to train on.", request.scene_minutes)
-        assert isinstance(request.recipe, StreamRecipe)
-        radar = Radar() if request.recipe.simulated_radars == "mars" else None
-        scenes = simulate_scenes([], request.scene_minutes, radar, skeleton, seed=0)
-        write_store(scenes, request.simulation[0], "simulated")
+        scenes = family.simulate_scenes(request.recipe, request.scene_minutes, skeleton)
+        write_store(scenes, request.extra["simulation"][0], "simulated")
 
 
-def _record_plan(request: Request, data: PoseData) -> None:
-    facts, profile = task_of(request.recipe).find_facts(data, request.recipe.input)
+def _record_plan(request: Request, data: RunData) -> None:
+    family = family_of(request.recipe)
+    statistics, profile = family.find_statistics(data, request.recipe)
     start = None
     if request.start:
         data.require_labels("validation")
-        facts = moved_facts(request.start.origin.facts, facts)
+        statistics = family.tuned_statistics(request.start.record.facts, statistics)
         start = copy_starting_model(request.start, request.run)
     plan = Plan(
-        data=DataLink.to(request.data, request.run),
         simulated=data.store.manifest.simulated,
         split=request.split,
         recipe_name=request.recipe_name,
         recipe=request.recipe,
         seed=request.seed,
-        facts=facts,
+        facts=statistics,
         profile=profile,
         start=start,
-        **request.extra_links(),
+        **request.links(),
     )
     if (request.run / runs.RECORD).exists():
         before, now = Run(request.run).plan.settings(), plan.settings()
@@ -132,17 +115,13 @@ def _record_plan(request: Request, data: PoseData) -> None:
     write_json(request.run / runs.RECORD, runs.Record(runs.FORMAT_VERSION, plan, plan.stage_keys()))
 
 
-def _train_stage(name: str, run: Run, data: PoseData, workers: Workers) -> None:
+def _train_stage(name: str, run: Run, data: RunData, workers: Workers) -> None:
     plan, folder = run.plan, run.stage_folder(name)
     workers.lead(lambda: folder.mkdir(parents=True, exist_ok=True))
     workers.lead(remove_drafts, folder)
-    with (
-        workers.strategy.scope(),
-        hardware.precision_scope(hardware.precision(plan.recipe.runtime)),
-    ):
-        model = load_model(run, plan.recipe.stages()[name].parents)
+    model = load_as_trained(run, workers.strategy, plan.recipe.stages()[name].parents)
     seed = zlib.crc32(f"{plan.seed}/{name}".encode()) >> 1
-    stage = make_stage(name, model, data, plan.recipe)
+    stage = plan.family.make_stage(name, model, data, plan.recipe)
     done = Loop(stage, folder, seed, plan.recipe.runtime, workers).run(name, plan.settings())
     workers.lead(_finish_stage, stage, done, folder, plan)
 

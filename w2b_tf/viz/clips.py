@@ -11,8 +11,6 @@ from data_pipeline.skeletons import Skeleton
 from w2b_tf.inference.followers import Person
 from w2b_tf.viz.moments import Clip, Moment
 
-_NAMES_LISTED = 6
-
 
 def stretch(recording: Recording, start_s: float, seconds: float) -> slice:
     """The frames in those seconds, counted from the recording's first."""
@@ -42,8 +40,3 @@ def make_clip(
     label_skeleton = poses.skeleton if poses else None
     has_radar = bool(recording.channels)
     return Clip(recording.name, moments, skeleton, label_skeleton, recording.mounting, has_radar)
-
-
-def _some(names: Sequence[str]) -> str:
-    more = " and more, all in manifest.json" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(names[:_NAMES_LISTED]) + more

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import atomic_write
 from data_pipeline.store.points import Store
-from w2b_tf.viz.pictures import FRONT, POINTS, PREDICTED, SIDE, bones, frame_axes
+from w2b_tf.viz.moments import POINTS
+from w2b_tf.viz.pictures import FRONT, PREDICTED, SIDE, bones, frame_axes
 
 SHOWN = 4
 ENOUGH_POINTS = 100

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from data_pipeline.io.files import atomic_write
 from data_pipeline.pairing.pair import Pairing
 from data_pipeline.skeletons import Skeleton
-from w2b_tf.viz.pictures import FRONT, POINTS, PREDICTED, SIDE, bones, frame_axes
+from w2b_tf.viz.moments import POINTS
+from w2b_tf.viz.pictures import FRONT, PREDICTED, SIDE, bones, frame_axes
 
 MOMENTS = 3
 AROUND_S = 0.15  # A sparse radar needs a few frames to show a body.

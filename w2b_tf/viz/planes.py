@@ -14,8 +14,7 @@ from matplotlib.patches import Rectangle
 
 from data_pipeline.heatmaps import geometry
 from data_pipeline.heatmaps.geometry import HEIGHT, VIEWS, WIDTH, View
-from data_pipeline.heatmaps.records import LIMBS, People
-from w2b_tf.evaluation.detection.metrics import CONFIDENT, JOINT_CUT_OFF
+from data_pipeline.heatmaps.records import CONFIDENT, JOINT_CUT_OFF, LIMBS, People
 from w2b_tf.viz.moments import LABELS, PEOPLE
 from w2b_tf.viz.pictures import pixels
 

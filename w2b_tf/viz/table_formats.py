@@ -1,11 +1,12 @@
-"""Tables as Markdown, LaTeX and CSV. Whatever a name holds, it stays text in each."""
+"""Tables as text, Markdown, LaTeX and CSV. Whatever a name holds, it stays text in each."""
 
 import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 
@@ -132,3 +133,13 @@ def spreadsheet(rows: Iterable[Sequence[str | float | None]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(field, row) for row in rows)
     return text.getvalue()
+
+
+def aligned(rows: Sequence[Sequence[str]], names: Container[int] = (0,)) -> list[str]:
+    """Lines for a terminal. The columns of `names` are flush left, and figures flush right."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
+    return [
+        "  ".join(f"{c:{'><'[i in names]}{widths[i]}}" for i, c in enumerate(row)).rstrip()
+        for row in cells
+    ]

@@ -5,10 +5,10 @@ from data_pipeline.channels import Channels
 from data_pipeline.loading.augmentation import drop_points, scale_and_shift
 from data_pipeline.loading.batching import Shard, ordered_batches, shuffled_batches
 from data_pipeline.loading.examples import InMemory, Source, StoredWindows
-from data_pipeline.loading.windows import Window
 from data_pipeline.preparation import write_store
 from data_pipeline.records import XYZ, Dataset, Piece
 from data_pipeline.store.points import Store
+from data_pipeline.windows import Window
 from tests.support import numbered_recording
 
 SEED = tf.constant([1, 2], tf.int64)

@@ -7,11 +7,11 @@ from data_pipeline.channels import Channels
 from data_pipeline.datasets import mmbody
 from data_pipeline.loading.cropped_windows import AuthorsWindows, TrackedWindows
 from data_pipeline.loading.examples import Source
-from data_pipeline.loading.windows import Window
 from data_pipeline.options import Options
 from data_pipeline.preparation import write_store
 from data_pipeline.records import XYZ, Dataset, Piece
 from data_pipeline.store.points import Store
+from data_pipeline.windows import Window
 from tests.support import miniatures
 
 

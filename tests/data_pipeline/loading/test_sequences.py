@@ -8,7 +8,6 @@ from data_pipeline.channels import Channels
 from data_pipeline.loading.augmentation import vary_body, vary_radar
 from data_pipeline.loading.examples import Source
 from data_pipeline.loading.sequences import Mixture, Sequences, follow
-from data_pipeline.loading.windows import Window
 from data_pipeline.mounting import Mounting
 from data_pipeline.preparation import write_store
 from data_pipeline.records import TI_CHANNELS, Dataset, Piece
@@ -16,6 +15,7 @@ from data_pipeline.simulate.dataset import simulate_recording
 from data_pipeline.skeletons import SMPL_22
 from data_pipeline.store.points import Store
 from data_pipeline.tracking.steps import SceneSteps
+from data_pipeline.windows import Window
 
 SEED = tf.constant([1, 2], tf.int64)
 SCENE = replace(simulate_recording(3, "march", 12), time_s=np.r_[0:5, 40:47] / 10, mounting=None)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import TINY, miniatures, w2b
-from w2b_tf.families.wave2body.presets import RECIPES
+from w2b_tf.training.registry import recipe_named
 from w2b_tf.training.run import Run
 
 NARROW = [
@@ -31,8 +31,10 @@ def answer(tmp_path, monkeypatch, capsys):
 def score(answer, tmp_path, name, recipe, flags="", unscored=0):
     getattr(miniatures, name)(tmp_path / name)
     answer(f"prepare {name} --format {name} --out data --workers 1")
-    short = [f"{stage}.{s}" for stage in RECIPES[recipe].stages() for s in ("steps=2", "batch=8")]
-    once = [f"{stage}.validations=1" for stage in RECIPES[recipe].stages()]
+    short = [
+        f"{stage}.{s}" for stage in recipe_named(recipe).stages() for s in ("steps=2", "batch=8")
+    ]
+    once = [f"{stage}.validations=1" for stage in recipe_named(recipe).stages()]
     settings = " ".join(f"--set {setting}" for setting in (*TINY, *NARROW, *short, *once))
     trained = answer(f"train --data data --run run --recipe {recipe} {settings} {flags}")
     report = json.loads(answer("evaluate run --json"))

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from data_pipeline.skeletons import SKELETONS
+from data_pipeline.store.manifest import Manifest
 from tests.support import miniatures, w2b
 
 CAPTURE = """frame,timestamp,x,y,z,doppler
@@ -80,3 +82,9 @@ def test_real_files_are_described_without_the_slow_libraries(real_data, path, ex
     description, slow = subprocess.check_output(command, text=True).splitlines()
     assert expected.items() <= json.loads(description).items()
     assert slow == "set()"
+
+
+@pytest.mark.parametrize("skeleton", SKELETONS)
+def test_every_skeleton_that_a_message_advises_can_be_simulated(skeleton, tmp_path):
+    assert w2b(f"simulate --skeleton {skeleton} --minutes 0.05 --workers 1 --out {tmp_path}/d") == 0
+    assert Manifest.read(tmp_path / "d").skeleton == SKELETONS[skeleton]

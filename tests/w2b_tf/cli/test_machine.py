@@ -28,8 +28,9 @@ def test_doctor_says_when_a_gpu_is_unused(monkeypatch, tmp_path):
     assert "present but unused" in doctor.examine()["advice"][0]
 
 
-def test_benchmark_times_each_runtime(capsys):
-    assert run(["benchmark", "--batch=3", "--json", *(f"--set={s}" for s in TINY)]) == 0
+def test_benchmark_times_each_runtime_of_a_model_that_reads_no_intensity(capsys):
+    settings = (*TINY, "input.channels=x,y,z,doppler")
+    assert run(["benchmark", "--batch=3", "--json", *(f"--set={s}" for s in settings)]) == 0
     seconds = json.loads(capsys.readouterr().out)["seconds_per_batch"]
     assert list(seconds) == ["saved_model", "litert"]
     assert min(seconds.values()) > 0

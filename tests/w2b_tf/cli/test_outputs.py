@@ -132,3 +132,26 @@ def test_a_mistake_gets_one_message_and_changes_nothing(work, capsys, monkeypatc
     assert w2b(line) == 1
     assert message in capsys.readouterr().err
     assert contents(work) == before
+
+
+def test_many_captures_give_what_each_gives_alone_and_one_bad_one_spoils_none(work, capsys):
+    for name, seed in (("a/take.csv", 2), ("b/take.csv", 3)):
+        point_csv.write(work / name, simulate_activity("walk", 3, Radar(), MARS_19, seed))
+    (work / "b/notes.csv").write_text("nothing")
+    assert (
+        w2b(f"predict a/take.csv b/notes.csv b/take.csv --out all {LITERT} --hold-minutes=1") == 1
+    )
+    assert "1 of 3 captures failed" in capsys.readouterr().err
+    for name in ("a/take.csv", "b/take.csv"):
+        assert w2b(f"predict {name} --out alone.csv --overwrite {LITERT} --hold_minutes 1") == 0
+        assert (work / "all" / name).read_text() == (work / "alone.csv").read_text()
+
+    before = contents(work)
+    for flags, message in (
+        ("--out all", "already exists"),
+        ("--out . --overwrite", "is one of the captures"),
+        ("--out poses.npz", "give a folder"),
+    ):
+        assert w2b(f"predict a/take.csv b/take.csv {flags} {LITERT}") == 1
+        assert message in capsys.readouterr().err
+    assert contents(work) == before

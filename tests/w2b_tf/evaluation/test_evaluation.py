@@ -18,7 +18,7 @@ from w2b_tf.evaluation.pose.text import format_report
 from w2b_tf.evaluation.scores import scored
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.models.grouping import group
-from w2b_tf.training.train import load_model
+from w2b_tf.training.loading import load_model
 
 POSES = np.random.default_rng(0).normal(size=(2, 5, 19, 3))
 ALL = np.ones((5, 19), bool)

@@ -12,11 +12,13 @@ from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.pose.statistics import find_statistics
 from w2b_tf.families.wave2body import export
 from w2b_tf.families.wave2body.presets import SMALL
+from w2b_tf.inference.export import Export
 from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
 from w2b_tf.models.config import ModelSpec
 from w2b_tf.models.grouping import group
 from w2b_tf.models.wave2body.network import Wave2Body
-from w2b_tf.serving.export import make_card, write_version
+from w2b_tf.serving.export.writer import write_version
+from w2b_tf.training.registry import family_of
 
 DEEPER = [
     "model.radar.layers=1",
@@ -43,14 +45,18 @@ def test_every_runtime_gives_the_keras_joints_on_real_frames(data, tmp_path, mon
     # Some windows are over the point cap, and some have too few points for every patch.
     recipe = SMALL.changed(*TINY, *settings, "input.max_points=100", "input.patches=40")
     spec = ModelSpec(
-        input=recipe.input, architecture=recipe.model, data=find_statistics(data, recipe.input)
+        input=recipe.input,
+        architecture=recipe.model,
+        data=find_statistics(data, recipe.input, False)[0],
     )
     model, rng = Wave2Body(spec), np.random.default_rng(0)
     for weight in model.weights:  # Untrained biases and norms would hide a wrong fold.
         if len(weight.shape) == 1:
             weight.assign(rng.normal(0, 0.1 if "bias" in weight.path else 1, weight.shape))
     monkeypatch.setattr(export, "CHUNK_VALUES", 7 * 40 * 4 * 64)
-    write_version(model, tmp_path / "1", make_card(recipe, "test", spec.data, simulated=False))
+    write_version(
+        recipe, model, family_of(recipe).make_card(recipe, spec.data, None), tmp_path / "1"
+    )
 
     batch = data.windows(recipe.input, "test").load(np.arange(300) * 18)
     batch = {name: batch[name] for name in ("points", "lengths", "time_s")}
@@ -60,7 +66,7 @@ def test_every_runtime_gives_the_keras_joints_on_real_frames(data, tmp_path, mon
     expected = {name: values.numpy()[5:] for name, values in model(grouped).items()}
 
     for name in RUNTIMES:
-        runtime = load_runtime(name, tmp_path / "1")
+        runtime = load_runtime(name, Export.read(tmp_path / "1"))
         found = runtime(batch)
         assert found["valid"].tolist() == [False] * 5 + [True] * 295
         np.testing.assert_array_equal(found["joints"][:5], 0)

@@ -5,18 +5,19 @@ from scipy.special import softmax
 
 from data_pipeline.skeletons import SMPL_22
 from tests.support import facts
-from w2b_tf.families.wave2body.presets import RECIPES, SMALL
+from w2b_tf.families.wave2body.presets import SMALL
 from w2b_tf.layers.points import take_rows, weighted_by_softmax
 from w2b_tf.models.baselines.baseline import Baseline
 from w2b_tf.models.baselines.diffusion import signal_shares
 from w2b_tf.training.hardware import precision_scope
+from w2b_tf.training.registry import recipe_named
 
 BASELINES = ("mars_cnn", "point_transformer", "mmmesh", "mmdiff", "pointnet_gru")
 ORIGIN = (0, 2, 0)
 
 
 def make(name, *settings):
-    recipe = RECIPES[name].changed("input.frames=2", *settings)
+    recipe = recipe_named(name).changed("input.frames=2", *settings)
     return Baseline(recipe.spec(facts(attributes=2, origin=ORIGIN)))
 
 
@@ -60,7 +61,7 @@ def test_joints_stay_float32_under_mixed_precision(name):
 
 
 def test_the_full_point_transformer_has_the_published_size():
-    recipe = RECIPES["paper_point_transformer"].changed("model.points=16")
+    recipe = recipe_named("paper_point_transformer").changed("model.points=16")
     assert Baseline(recipe.spec(facts(SMPL_22))).count_params() == pytest.approx(26.91e6, rel=1e-3)
 
 
@@ -117,7 +118,7 @@ def test_the_anchors_stand_in_layers_round_the_root():
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_a_small_baseline_has_the_budget_and_augmentation_of_small(name):
-    own, theirs = RECIPES[name].regression, SMALL.localization
+    own, theirs = recipe_named(name).regression, SMALL.localization
     assert own.steps == SMALL.translator.steps + theirs.steps
     for setting in ("batch", "scale", "shift_m", "point_dropout", "joint_loss", "optimizer"):
         assert getattr(own, setting) == getattr(theirs, setting)

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -5,6 +7,7 @@ import tensorflow as tf
 from tests.support import facts, ops_reference
 from w2b_tf.models.config import Architecture, InputConfig, ModelSpec
 from w2b_tf.models.grouping import choose, merge_frames, to_patches
+from w2b_tf.ops.api import portable_only
 
 ORIGIN = (0.0, 2.0, 0.0)
 
@@ -17,7 +20,8 @@ def run(points, lengths, backend="auto", seed=None, **settings):
         "lengths": tf.constant(lengths),
         "time_s": tf.constant([[-0.1, 0.0]] * len(points)),
     }
-    grouped = to_patches(spec, merge_frames(spec, window, backend, seed), backend)
+    with portable_only() if backend == "portable" else nullcontext():
+        grouped = to_patches(spec, merge_frames(spec, window, seed))
     return {name: value.numpy() for name, value in grouped.items()}
 
 

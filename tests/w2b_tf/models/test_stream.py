@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from data_pipeline.skeletons import MARS_19
 from tests.support import TINY_STREAM, facts
-from w2b_tf.families.wave2body.presets import ANYWHERE
+from w2b_tf.families.stream.presets import ANYWHERE
 from w2b_tf.layers.memory import TimedGru, running_mean
 from w2b_tf.models.bones import with_lengths
 from w2b_tf.models.frames import pack_frames

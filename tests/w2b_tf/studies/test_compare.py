@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -227,3 +228,9 @@ def test_the_latex_compiles(work):
     done = subprocess.run(command, cwd=work, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout
+
+
+def test_the_unchanged_run_is_the_reference_wherever_it_stands(made, compare):
+    made_up_run(Path("changed"), made / "data", RIVAL, settings=["translator.steps=7"])
+    for order in ("changed seed0", "seed0 changed"):
+        assert compare(order)[0]["reference"] == "small (translator.steps=800)"

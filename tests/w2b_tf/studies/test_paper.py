@@ -41,7 +41,7 @@ SHRUNK = {
 }
 
 
-def here_and_eagerly(function, *arguments):
+def here_and_eagerly(_, function, *arguments):
     """Compiling 25 stages for a step or two each would take minutes. The costs still trace every
     step, and test_study.py trains in processes of its own."""
     tf.config.run_functions_eagerly(True)
@@ -61,7 +61,7 @@ def follow(study, home):
     getattr(miniatures, study)(home / study.upper())
     sizes = " ".join(f"--set {size}" for size in SIZES)
     with chdir(home), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(running, "apart", here_and_eagerly)
+        patch.setattr(running, "isolated", here_and_eagerly)
         for command in COMMANDS:
             verb, name, *_ = command.split()
             if verb == "prepare" and name in ("AMASS", study.upper()):

@@ -18,7 +18,8 @@ from tests.support.made_up_runs import (
     table_rows,
 )
 from w2b_tf.evaluation.comparison import Spread
-from w2b_tf.evaluation.costs import FILE_NAME, FORMAT_VERSION, Costs, StageCost
+from w2b_tf.evaluation.costs import FILE_NAME
+from w2b_tf.evaluation.costs.records import FORMAT_VERSION, Costs, StageCost
 from w2b_tf.evaluation.report.plots import bars
 
 # Put before and after the page's own scripts. The browser's clock is virtual, so load is no matter.

@@ -12,10 +12,9 @@ from data_pipeline.io.files import locked
 from data_pipeline.preparation import write_store
 from data_pipeline.simulate.dataset import simulate_dataset
 from tests.support import STAGES, TINY, contents, copy_run, miniatures, w2b
-from w2b_tf.studies.estimate import folder_bytes
 from w2b_tf.studies.plan import Study, choose_study, study_requests
-from w2b_tf.studies.work import complete, is_done, plan_runs
-from w2b_tf.training.apart import run_in_subprocess
+from w2b_tf.studies.work import complete, folder_bytes, is_done, plan_runs
+from w2b_tf.training.isolation import isolated
 from w2b_tf.training.run import Run
 
 QUICK = "--recipe mars_cnn --set regression.steps=4 --set regression.validations=1"
@@ -66,9 +65,9 @@ def test_in_mars_stream_gets_no_poses(simulated, tmp_path):
     chosen = choose_study("mars", [], ["cross_subject"], [5, 6, 5])
     requests = study_requests(chosen, tmp_path, simulated, [simulated], [])
     assert Counter(request.seed for request in requests) == {5: 11, 6: 5}
-    with_poses = {request.recipe_name for request in requests if request.poses}
+    with_poses = {request.recipe_name for request in requests if request.extra["poses"]}
     assert with_poses == {"small", "small_no_radar_tokenizer", "small_mocap_prior"}
-    assert requests[1].simulation == (tmp_path / "runs/stream-cross_subject-5/scenes-60",)
+    assert requests[1].extra["simulation"] == (tmp_path / "runs/stream-cross_subject-5/scenes-60",)
 
 
 @pytest.mark.parametrize(
@@ -188,10 +187,10 @@ def test_a_run_does_not_keep_the_poses_of_an_earlier_command(trained, simulated,
     record.write_text(record.read_text().replace('"poses": []', f'"poses": [{link}]'))
     assert Run(record.parent).plan.poses
     (request,) = study_requests(Study(("small",), seeds=(0,)), tmp_path, simulated, [], TINY)
-    assert (request.poses, is_done(request)) == ((), False)
+    assert (request.extra["poses"], is_done(request)) == ((), False)
 
 
 def test_each_job_has_a_new_process_whose_death_is_explained():
-    assert len({os.getpid(), run_in_subprocess(os.getpid), run_in_subprocess(os.getpid)}) == 3
+    assert len({os.getpid(), isolated([], os.getpid), isolated([], os.getpid)}) == 3
     with pytest.raises(InputError, match="killed"):
-        run_in_subprocess(os._exit, 9)
+        isolated([], os._exit, 9)

@@ -1,8 +1,10 @@
 import pytest
 
 from data_pipeline.errors import InputError
+from tests.support import w2b
 from w2b_tf.families.wave2body.presets import PAPER, SMALL
 from w2b_tf.training.recipes import Schedule
+from w2b_tf.training.registry import presets, recipe_named
 
 
 def test_paper_has_the_published_schedule():
@@ -56,3 +58,12 @@ def test_settings_take_their_type_from_the_recipe():
 def test_bad_settings_are_named(setting, message):
     with pytest.raises(InputError, match=message):
         SMALL.changed(setting)
+
+
+@pytest.mark.parametrize("name", presets())
+def test_one_setting_shortens_every_stage_and_the_listed_settings_can_be_typed(name, capsys):
+    recipe = recipe_named(name).changed("max_steps=3")
+    assert {recipe.schedule(stage).total_steps(10**6) for stage in recipe.stages()} == {3}
+    assert not recipe.scenes or recipe.scenes.minutes <= 1
+    assert w2b(f"train --recipe {name} --set max_steps=3 --list-settings") == 0
+    assert recipe_named(name).changed(*capsys.readouterr().out.splitlines()) == recipe

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tensorboard.plugins.hparams import metadata
 
 from data_pipeline.errors import InputError
+from data_pipeline.mounting import Mounting
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece, Poses, Recording
 from data_pipeline.simulate.dataset import simulate_dataset, simulate_recording
@@ -226,7 +227,7 @@ def test_only_training_frames_shape_the_model(tmp_path):
     store = Store(tmp_path / "data")
     data = PoseData(store, "s", poses=[store], unlabelled=[store])
 
-    facts = find_statistics(data, SMALL.input)
+    facts = find_statistics(data, SMALL.input, level=False)[0]
 
     assert (facts.origin, facts.joint_box) == ((2, 2, 2), ((1, 1, 1), (3, 3, 3)))
     assert facts.attribute_scales[0] == 2.24  # The root of (1 + 9) / 2.
@@ -263,3 +264,30 @@ def test_unknown_joints_are_marked_or_left_out(tmp_path):
     windows = data.windows(SMALL.input, "train")
     assert (len(windows), len(data.poses("train"))) == (19, 18)
     assert np.flatnonzero(~windows.load(np.arange(1))["joint_valid"][0]).tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"mounting": Mounting(2, 20)},
+        {"frame_rate": 10.5},
+        {"intensity": "db"},
+    ],
+)
+def test_data_prepared_again_with_a_correction_is_not_the_runs_data(change, tmp_path):
+    def prepared(name, **change):
+        takes = [replace(numbered_recording("a", range(1, 9)), **change)]
+        split = {"train": [Piece("a", 0, 4)], "validation": [Piece("a", 4, 8)]}
+        write_store(Dataset(takes, {"s": split}), tmp_path / name, "test")
+        return tmp_path / name
+
+    def planned(run, data):
+        return train(replace(make_request(tmp_path / run, data, recipe="small"), stages=())).plan
+
+    first, corrected = planned("run", prepared("first")), prepared("corrected", **change)
+    assert planned("run", prepared("same")).stage_keys() == first.stage_keys()
+    with pytest.raises(InputError, match="mounting, skeleton or rate differ"):
+        planned("run", corrected)
+    assert not set(planned("new", corrected).stage_keys().values()) & set(
+        first.stage_keys().values()
+    )

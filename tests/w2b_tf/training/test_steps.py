@@ -9,16 +9,16 @@ from scipy.special import softmax
 from data_pipeline.loading.batching import distributed
 from data_pipeline.simulate.heatmaps.scenes import simulate_rooms
 from data_pipeline.store.points import Store
-from tests.support import STAGES, ops_reference
+from tests.support import STAGES, make_model, ops_reference, stage_of
 from tests.support.probe import assert_shared_out, probe
 from tests.w2b_tf.families.heatmap.test_stages import FACTS, stored, tiny
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.wave2body.radar_stage import choose_hidden
-from w2b_tf.training import families, hardware
+from w2b_tf.training import hardware
 from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.input_pipeline import make_pipeline
+from w2b_tf.training.loading import load_model
 from w2b_tf.training.steps import StepFunctions
-from w2b_tf.training.train import load_model
 
 NO_DROPOUT = [f"model.{part}.dropout=0" for part in ("radar", "body", "translator")]
 NO_AUGMENTATION = [f"translator.{name}=0" for name in ("scale", "shift_m", "point_dropout")]
@@ -43,7 +43,7 @@ def make_stage(trained, simulated, monkeypatch):
         monkeypatch.setattr(trained, "plan", replace(trained.plan, recipe=recipe))
         data = PoseData(Store(simulated), "cross_subject")
         with hardware.precision_scope(hardware.precision(recipe.runtime)):
-            return families.make_stage(name, load_model(trained), data, recipe)
+            return stage_of(name, load_model(trained), data, recipe)
 
     return make
 
@@ -102,8 +102,8 @@ def test_two_replicas_equal_one_and_frozen_parts_keep_every_bit(
 def test_two_replicas_equal_one_on_heatmaps(two_replicas, rooms, name, stage):
     def make(stage, *settings):
         recipe = tiny(name, f"{stage}.gain=0", *settings)
-        model = families.make_model(recipe.spec(FACTS))
-        return families.make_stage(stage, model, rooms, recipe)
+        model = make_model(recipe, FACTS)
+        return stage_of(stage, model, rooms, recipe)
 
     one, two = (take_steps(make, stage, 2, strategy) for strategy in (None, two_replicas))
     assert_same_training(two, one)

@@ -12,7 +12,7 @@ from tools.benchmarks.scoreboard.measures import Played
 from tools.benchmarks.scoreboard.real import squat_rows
 from tools.benchmarks.scoreboard.simulated import gait_rows
 from tools.real_data import radhar_files
-from w2b_tf.inference.card import SHIPPED
+from w2b_tf.inference.export import SHIPPED
 
 
 def played(activity, frozen):

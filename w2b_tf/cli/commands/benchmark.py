@@ -1,4 +1,4 @@
-"""Time each runtime on this machine, from raw points to joints."""
+"""Time each runtime on this machine, from raw input to the model's outputs."""
 
 import json
 import tempfile
@@ -10,8 +10,11 @@ from absl import logging
 
 from data_pipeline.errors import InputError
 from w2b_tf.console import import_tensorflow
-from w2b_tf.families.heatmap.recipe import HeatmapRecipe
-from w2b_tf.models.stream.config import StreamSpec
+from w2b_tf.inference.export import Export
+from w2b_tf.inference.runtimes import load_runtime
+from w2b_tf.timing import median_seconds
+from w2b_tf.training.registry import family_of, recipe_named
+from w2b_tf.viz.table_formats import aligned
 
 MAX_BATCH = 4096
 
@@ -26,41 +29,33 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    from w2b_tf.families.wave2body.presets import recipe_named
-
     recipe = recipe_named(flags.recipe).changed(*flags.set)
-    if isinstance(recipe, HeatmapRecipe):
-        raise InputError(f"Recipe {flags.recipe} is not for point clouds, which is all this times.")
     if not 1 <= flags.batch <= MAX_BATCH:
         raise InputError(f"--batch must lie between 1 and {MAX_BATCH}, not {flags.batch}.")
 
     import_tensorflow()
-    from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
-    from w2b_tf.serving.benchmark import full_frames, full_windows, median_seconds, write_untrained
+    from w2b_tf.serving.export.writer import write_untrained
 
-    calls = {}
+    calls, unit = {}, family_of(recipe).sample
     with tempfile.TemporaryDirectory() as folder:
-        spec = write_untrained(recipe, Path(folder, "1")).spec
-        if isinstance(spec, StreamSpec):
-            unit, inputs = "frame", full_frames(spec, flags.batch)
-        else:
-            unit, inputs = "window", full_windows(spec, flags.batch)
-        for name in RUNTIMES:
+        write_untrained(recipe, Path(folder, "1"))
+        export = Export.read(folder)
+        inputs = export.card.example_inputs(flags.batch, recipe.frame_points)[export.card.signature]
+        for name in export.card.runtimes:
             try:
-                calls[name] = partial(load_runtime(name, Path(folder, "1")), inputs)
+                calls[name] = partial(load_runtime(name, export), inputs)
             except InputError as error:
                 logging.info("%s", error)
         seconds = median_seconds(calls)
-
-    points = int(inputs["lengths"][0].sum())
+    points = int(inputs["lengths"][0].sum()) if "lengths" in inputs else 0
     if flags.json:
         report = {"recipe": flags.recipe, "batch": flags.batch, "points": points}
         print(json.dumps({**report, "seconds_per_batch": seconds}))
         return
-    print(
-        f"Recipe {flags.recipe}, untrained, batch {flags.batch}, {points} random points a {unit}:"
-    )
-    for name, took in seconds.items():
-        print(
-            f"  {name:<12}{1000 * took:9.2f} ms a batch{flags.batch / took:9.0f} {unit}s a second"
-        )
+    size = f", {points} random points a {unit}" * bool(points)
+    print(f"Recipe {flags.recipe}, untrained, batch {flags.batch}{size}:")
+    rows = [
+        [f"  {name}", f"{1000 * took:.2f} ms a batch", f"{flags.batch / took:.0f} {unit}s a second"]
+        for name, took in seconds.items()
+    ]
+    print(*aligned(rows), sep="\n")

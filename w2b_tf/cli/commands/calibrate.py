@@ -9,8 +9,8 @@ from pathlib import Path
 
 from data_pipeline.heatmaps.geometry import VIEWS, Camera
 from w2b_tf.cli.commands.inspect import format_description
-from w2b_tf.cli.flags.raw import CAPTURE_HELP, add_raw_flags, positive
-from w2b_tf.cli.flags.reading import add_reading_flags
+from w2b_tf.cli.flags.raw import CAPTURE_HELP, add_raw_flags
+from w2b_tf.cli.flags.reading import add_reading_flags, finite_positive
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -29,29 +29,51 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--radar_axes", metavar="X,Y,Z", help="as in right,ahead,up; by default found by fit")
     add("--camera_axes", default="right,down,ahead", metavar="X,Y,Z", help="(%(default)s)")
     add("--intrinsics", type=_camera, metavar="FX,FY,CX,CY", help="at 640 x 480; by default MMVR's")
-    add("--tolerance", type=positive, default=0.1, metavar="M", help="of the RMS residual (0.1)")
+    add(
+        "--tolerance",
+        type=finite_positive,
+        default=0.1,
+        metavar="M",
+        help="of the RMS residual (0.1)",
+    )
     _add_view(add)
 
     own = step("start", "Find the frame in which a corner reflector is held up.")
     add = own.add_argument
     add("capture", type=Path, metavar="CAPTURE", help=CAPTURE_HELP)
     add("--camera_frame", type=int, default=0, metavar="N", help="which shows that moment (0)")
-    add("--camera_rate", type=positive, metavar="HZ", help="by default the radar's")
+    add("--camera_rate", type=finite_positive, metavar="HZ", help="by default the radar's")
     add("--moment", choices=("first", "last"), default="first", help="frame with the reflector")
-    add("--within", type=positive, default=0.5, metavar="M", help="of the radar (0.5)")
-    add("--seconds", type=positive, default=30.0, metavar="S", help="how long to search (30)")
+    add("--within", type=finite_positive, default=0.5, metavar="M", help="of the radar (0.5)")
+    add(
+        "--seconds", type=finite_positive, default=30.0, metavar="S", help="how long to search (30)"
+    )
     _add_view(add)
     add_raw_flags(own)
 
     add = step("clock", "Fit the clocks' offset and drift to matched key frames.").add_argument
     add("key_frames", type=Path, metavar="CSV", help="camera, and horizontal, vertical or both")
-    add("--rates", type=positive, nargs=2, metavar=("CAMERA", "RADAR"), help="as stated, in Hz")
-    add("--tolerance", type=positive, default=2.0, metavar="FRAMES", help="of each residual (2)")
+    add(
+        "--rates",
+        type=finite_positive,
+        nargs=2,
+        metavar=("CAMERA", "RADAR"),
+        help="as stated, in Hz",
+    )
+    add(
+        "--tolerance",
+        type=finite_positive,
+        default=2.0,
+        metavar="FRAMES",
+        help="of each residual (2)",
+    )
     _add_view(add)
 
     own = step("channels", "Measure each channel's delay and phase on one reflector.", "MAT")
     own.add_argument("capture", type=Path, metavar="CAPTURE", help=CAPTURE_HELP)
-    own.add_argument("--range", type=positive, required=True, metavar="M", help="straight ahead")
+    own.add_argument(
+        "--range", type=finite_positive, required=True, metavar="M", help="straight ahead"
+    )
     add_raw_flags(own)
 
     step("mmvr", "Write the left-handed pair of poses that MMVR publishes.")
@@ -69,7 +91,7 @@ def _add_view(add: Callable[..., object]) -> None:
 
 def _camera(text: str) -> Camera:
     try:
-        fx, fy, cx, cy = map(positive, text.split(","))
+        fx, fy, cx, cy = map(finite_positive, text.split(","))
     except ValueError:
         raise ArgumentTypeError(f"must be four numbers, fx,fy,cx,cy, not {text!r}") from None
     return Camera(fx, fy, cx, cy)

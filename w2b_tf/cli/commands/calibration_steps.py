@@ -16,10 +16,9 @@ from data_pipeline.camera.rig import MMVR_POSES, Clock, Pose, Rig, axes_matrix, 
 from data_pipeline.captures.formats import read_capture
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import CAMERA, NEAREST_M, VIEWS, View
-from data_pipeline.io.files import atomic_write, write_json
+from data_pipeline.io.files import atomic_write, check_targets, write_json
 from w2b_tf.cli.flags.raw import open_raw
 from w2b_tf.cli.flags.reading import reading_options
-from w2b_tf.cli.flags.writing import check_targets
 
 Report = dict[str, Any]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from absl import logging
 
 from data_pipeline.errors import InputError
+from data_pipeline.io.files import check_targets
 from w2b_tf.cli.flags.comparing import add_comparing_flags, chosen_runs, prepare_to_score
-from w2b_tf.cli.flags.writing import check_targets
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(flags: Namespace) -> None:
 
     runs, choices = chosen_runs(flags)
     require_comparable(runs)
-    task = runs[0].plan.task
+    task = runs[0].plan.family.task
     if flags.out:
         if flags.out.is_file() or flags.out.suffix in (Path(name).suffix for name in FILES):
             raise InputError(f"--out {flags.out}: give a folder, for {', '.join(FILES)}.")

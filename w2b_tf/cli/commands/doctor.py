@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from data_pipeline.errors import InputError
+from w2b_tf.cli.commands.inspect import in_words
+from w2b_tf.viz.table_formats import aligned
 
 # The driver's device files, on Linux and under WSL.
 GPU_FILES = ("/dev/nvidia0", "/dev/nvidiactl", "/dev/dxg")
@@ -24,14 +26,8 @@ def run(flags: Namespace) -> None:
         print(json.dumps(report))
     else:
         advice = report.pop("advice")
-        for key, value in report.items():
-            text = (
-                ", ".join(f"{k} {v}" for k, v in value.items())
-                if isinstance(value, dict)
-                else value
-            )
-            print(f"{key.replace('_', ' ') + ':':<16}{text or 'none'}")
-        print(*advice, sep="\n", end="\n" if advice else "")
+        rows = [[f"{key.replace('_', ' ')}:", in_words(value)] for key, value in report.items()]
+        print(*aligned(rows, (0, 1)), *advice, sep="\n")
     if any(result != "passed" for result in report["self_test"].values()):
         raise InputError("The kernels failed their self-test. Reinstall w2b-tf, and report this.")
 

@@ -4,7 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from w2b_tf.console import import_tensorflow
+import w2b_tf
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -18,11 +18,5 @@ def run(flags: Namespace) -> None:
     from w2b_tf.training.run import Run
 
     trained = Run(flags.run)
-    trained.require_finished("evaluate")
-    data = trained.data_folder(flags.data)
-
-    import_tensorflow()
-    from w2b_tf.evaluation.evaluate import evaluate
-
-    report = evaluate(trained, flags.subset, data)
-    print(json.dumps(report) if flags.json else trained.plan.task.format_report(report))
+    report = w2b_tf.evaluate(trained, flags.subset, flags.data)
+    print(json.dumps(report) if flags.json else trained.plan.family.task.format_report(report))

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from w2b_tf.console import import_tensorflow
+import w2b_tf
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -14,18 +14,4 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    if flags.run is None:
-        from w2b_tf.serving.export.publishing import export_shipped
-
-        print(f"Wrote {export_shipped(flags.out)}")
-        return
-
-    from w2b_tf.training.run import Run
-
-    trained = Run(flags.run)
-    trained.require_finished("export")
-
-    import_tensorflow()
-    from w2b_tf.serving.export import export
-
-    print(f"Wrote {export(trained, flags.out)}")
+    print(f"Wrote {w2b_tf.export(flags.run, flags.out)}")

@@ -17,7 +17,8 @@ from data_pipeline.store import manifest, summary
 from data_pipeline.store.heatmaps import HeatmapStore
 from data_pipeline.store.points import Store
 from w2b_tf.cli.flags.reading import add_reading_flags, reading_options
-from w2b_tf.inference.card import Card, find_version
+from w2b_tf.inference.card import Card
+from w2b_tf.inference.export import Export
 
 OVERLAY = "overlay.png"  # In labelled prepared data.
 
@@ -78,7 +79,7 @@ def _describe_file(path: Path, options: Options, model: Path | None) -> summary.
         return summary.of_heatmap_folder(path, mmvr_files.read_recording(path, frame_rate))
     if not (path.is_file() and (name := motion_format(path))):
         capture = read_capture(path, options)
-        differences = Card.read(find_version(model)).differences(capture)
+        differences = Export.read(model).card_as(Card).differences(capture)
         return {**summary.of_recording(capture), "differences": differences}
     return summary.of_recording(read_motion(path, name, options))
 
@@ -87,7 +88,7 @@ def format_description(description: summary.Summary) -> str:
     lines = []
     for key, value in description.items():
         if key == "splits":
-            lines += [f"split {name}: {_words(sizes)}" for name, sizes in value.items()]
+            lines += [f"split {name}: {in_words(sizes)}" for name, sizes in value.items()]
         elif key in ("notes", "warnings"):
             lines += [f"{key[:-1].title()}: {sentence}" for sentence in value]
         elif key == "differences":
@@ -101,13 +102,13 @@ def format_description(description: summary.Summary) -> str:
             spans = (f"{axis} {low:g} to {high:g}" for axis, (low, high) in value.items())
             lines.append(f"extent: {', '.join(spans)} m")
         elif value not in (None, ()) and (value or key != "simulated"):
-            lines.append(f"{key.replace('_', ' ')}: {_words(value)}")
+            lines.append(f"{key.replace('_', ' ')}: {in_words(value)}")
     return "\n".join(lines)
 
 
-def _words(value: Any) -> str:
+def in_words(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key} {_words(item)}" for key, item in value.items()) or "none"
+        return ", ".join(f"{key} {in_words(item)}" for key, item in value.items()) or "none"
     if isinstance(value, tuple):
         return ", ".join(value)
     if isinstance(value, bool):

@@ -2,40 +2,18 @@
 
 import math
 import sys
-import threading
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, redirect_stdout
-from itertools import islice, takewhile
+from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
-from typing import NamedTuple
 
-from data_pipeline.boards.pacing import MAX_LAG_S, Inbox, replayed
-from data_pipeline.channels import Channels
 from data_pipeline.errors import InputError
-from data_pipeline.mounting import Mounting
-from data_pipeline.records import Frame
-from w2b_tf.cli.commands.predict import read_and_describe
-from w2b_tf.cli.flags.boards import (
-    BOARD_FLAGS,
-    add_board_flags,
-    connected,
-    positive,
-    until_interrupted,
-)
+from data_pipeline.formats import read_and_describe
+from w2b_tf.cli.flags.boards import BOARD_FLAGS, add_board_flags, open_board, until_interrupted
 from w2b_tf.cli.flags.estimating import add_model_flags, load_estimator
-from w2b_tf.cli.flags.reading import add_reading_flags
+from w2b_tf.cli.flags.reading import add_reading_flags, positive, reading_options
 from w2b_tf.viz.local_server import DEFAULT_PORT, check_viewer
 
 _CAPTURE_FLAGS = ("speed", "frame_rate", "unit", "columns", "intensity", "topic")
-
-
-class _Source(NamedTuple):
-    name: str
-    frames: Iterator[Frame]
-    frame_rate: float | None
-    mounting: Mounting | None
-    channels: Callable[[], Channels]  # A board's are known only from its first frame on.
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -64,17 +42,19 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(flags: Namespace) -> None:
     _check(flags)
-    from w2b_tf.inference.live import Remarks, keep_pipe_short, warm_up
+    from w2b_tf.inference.live import LiveSource, follow, keep_pipe_short
     from w2b_tf.inference.outputs.json_lines import frame_line
 
-    lines, stop = sys.stdout, threading.Event()
-    keeps_all = flags.every_frame or flags.speed == math.inf
+    lines, keeps_all = sys.stdout, flags.every_frame or flags.speed == math.inf
     # Whatever else is printed, by a library too, must not get among the lines.
     with until_interrupted(), redirect_stdout(sys.stderr), ExitStack() as stack:
-        source = _replay(flags, stop) if flags.capture else _board(flags, stop, stack)
-        estimator = load_estimator(flags)
-        warm_up(estimator)
-        viewer = None
+        if flags.capture:
+            recording = read_and_describe(flags.capture, reading_options(flags))
+            source = LiveSource.replay(recording, flags.speed or 1.0, flags.seconds)
+        else:
+            board = stack.enter_context(open_board(flags, flags.record))
+            source = LiveSource.of_board(board, flags.seconds)
+        estimator, viewer = load_estimator(flags), None
         if flags.view:
             from w2b_tf.viz.viewer import Viewer
 
@@ -82,21 +62,12 @@ def run(flags: Namespace) -> None:
             stack.enter_context(viewer)
         if not keeps_all:
             keep_pipe_short(lines)
-        frames = islice(source.frames, flags.frames)
-        inbox = stack.enter_context(Inbox(frames, stop, math.inf if keeps_all else MAX_LAG_S))
-        remarks = None
-        for frame in inbox:
-            if remarks is None:
-                stream = (source.frame_rate, source.channels(), source.mounting, source.name)
-                estimator.reset(*stream)
-                remarks = Remarks(estimator.card, *stream)
-                stack.callback(remarks.conclude)
-            people = estimator.step(frame.points, frame.time_s, frame.tracks)
+        seen = follow(estimator, source, keeps_all, flags.frames)
+        for frame, people in stack.enter_context(closing(seen)):
             lines.write(frame_line(estimator.card, frame, people, flags.angles) + "\n")
             lines.flush()
             if viewer:
                 viewer.show(frame, people)
-            remarks.add(frame, bool(people), inbox.dropped)
 
 
 def _check(flags: Namespace) -> None:
@@ -110,26 +81,3 @@ def _check(flags: Namespace) -> None:
         if getattr(flags, name) is not None:
             other = "a board" if flags.capture else "replaying a capture"
             raise InputError(f"--{name} is only for {other}. Leave it out.")
-
-
-def _replay(flags: Namespace, stop: threading.Event) -> _Source:
-    recording = read_and_describe(flags.capture, flags)
-    frames = takewhile(lambda frame: frame.time_s < flags.seconds, recording)
-    return _Source(
-        recording.name,
-        replayed(frames, flags.speed or 1.0, stop),
-        recording.frame_rate,
-        recording.mounting,
-        lambda: Channels(recording.channels, recording.intensity),
-    )
-
-
-def _board(flags: Namespace, stop: threading.Event, stack: ExitStack) -> _Source:
-    board = stack.enter_context(connected(flags, flags.record))
-    return _Source(
-        board.ports.data,
-        board.frames(stop, flags.seconds),
-        board.settings.frame_rate,
-        board.settings.mounting,
-        lambda: board.framer.channels,
-    )

@@ -15,7 +15,7 @@ from data_pipeline.formats import read_motion
 from data_pipeline.io.files import require_unused
 from data_pipeline.options import Options
 from data_pipeline.records import Recording
-from data_pipeline.skeletons import H36M_17, MARS_19, SMPL_22, joint_map
+from data_pipeline.skeletons import MARS_19, SKELETONS, joint_map
 from w2b_tf.cli.flags.reading import add_reading_flags, reading_options
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 PICTURE = "pairing.png"
 REPORT = "pairing.json"
-_SKELETONS = {skeleton.name: skeleton for skeleton in (MARS_19, SMPL_22, H36M_17)}
 _FORMATS = {".bvh": "bvh", ".trc": "trc", ".csv": "kinect", ".tsv": "kinect", ".txt": "kinect"}
 
 
@@ -35,7 +34,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--picture", type=Path, metavar="PNG", help="draw the best fit, even one that is refused")
     add(
         "--skeleton",
-        choices=_SKELETONS,
+        choices=SKELETONS,
         default=MARS_19.name,
         help="by default the shipped model's",
     )
@@ -75,7 +74,7 @@ def run(flags: Namespace) -> None:
     known = PairingHints(flags.offset, flags.within, flags.yaw, flags.facing_radar)
     motion = _read_skeletons(flags)
     assert motion.poses is not None
-    source, target = motion.poses.skeleton, _SKELETONS[flags.skeleton]
+    source, target = motion.poses.skeleton, SKELETONS[flags.skeleton]
     joint_map(source, target)  # Fails now, not after the search.
     capture = read_capture(flags.capture, reading_options(flags))
 

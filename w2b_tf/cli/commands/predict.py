@@ -1,31 +1,36 @@
-"""Turn a capture into poses: CSV, NPZ, JSON Lines or TRC; or heatmaps into COCO JSON."""
+"""Turn captures into poses: CSV, NPZ, JSON Lines or TRC; or heatmaps into COCO JSON."""
 
+import functools
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from absl import logging
-
-from data_pipeline.captures.formats import read_capture
 from data_pipeline.errors import InputError
-from data_pipeline.heatmaps.mmvr_files import frame_numbers
-from data_pipeline.mounting import LEVEL_HEIGHT_M
-from data_pipeline.records import Recording
-from data_pipeline.store import summary
+from data_pipeline.io.files import check_targets
 from w2b_tf.cli.flags.estimating import add_model_flags, load_estimator
-from w2b_tf.cli.flags.reading import add_reading_flags, reading_options
-from w2b_tf.cli.flags.writing import add_overwrite_flag, check_targets
-from w2b_tf.inference.card import find_version, task_of_export
-from w2b_tf.tasks import POINTS
+from w2b_tf.cli.flags.reading import add_overwrite_flag, add_reading_flags, reading_options
+from w2b_tf.families.family import Prediction
+from w2b_tf.families.tasks import TASKS
+from w2b_tf.inference.card import Card
+from w2b_tf.inference.export import Export
+
+FORMATS = ("csv", "npz", "jsonl", "trc", "json")
 
 
 def add_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("capture", type=Path, metavar="CAPTURE", help="or a folder of heatmaps")
+    parser.add_argument(
+        "captures", type=Path, nargs="+", metavar="CAPTURE", help="or a folder of heatmaps"
+    )
     parser.add_argument(
         "--out",
         type=Path,
         required=True,
         metavar="FILE",
-        help="ending in .csv, .npz, .jsonl or .trc (any other gives CSV); for heatmaps, .json",
+        help="ending in .csv, .npz, .jsonl or .trc (any other gives CSV); for heatmaps, .json. "
+        "With several captures or --format, a folder",
+    )
+    parser.add_argument(
+        "--format", choices=FORMATS, help="of the files in a folder; by default csv"
     )
     parser.add_argument("--angles", action="store_true", help="add joint angles, in degrees")
     parser.add_argument(
@@ -37,62 +42,42 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    task = POINTS if flags.server is not None else task_of_export(find_version(flags.model))
-    task.predict(flags)
+    export = None if flags.server is not None else Export.read(flags.model)
+    task = TASKS[export.card.task if export else Card.task]
+    options, outs = reading_options(flags), _outputs(flags, flags.format or task.output_format)
+    jobs = [Prediction(*pair, options, flags.angles, flags.picture) for pair in outs.items()]
+    for job in jobs:
+        check_targets(task.targets(job), job.capture, flags.overwrite)
+    estimator, failed = functools.cache(lambda: load_estimator(flags, export)), []
+    if len(jobs) > 1:
+        estimator()  # A fault of the model's is not each capture's.
+    for job in jobs:
+        try:
+            print(*task.predict(job, estimator), sep="\n")
+        except InputError as error:
+            if len(jobs) == 1:
+                raise
+            failed.append(str(error))
+    if failed:
+        raise InputError("\n".join([f"{len(failed)} of {len(jobs)} captures failed.", *failed]))
 
 
-def predict_poses(flags: Namespace) -> None:
-    from w2b_tf.inference.outputs.context import Context
-    from w2b_tf.inference.outputs.formats import WRITERS, companions, write_poses
-
-    if flags.picture:
-        raise InputError("--picture needs a --model for heatmaps. `w2b view` draws point clouds.")
-    out, suffix = flags.out, flags.out.suffix.lower()
-    check_targets([out, *companions(out)], flags.capture, flags.overwrite)
-    recording = read_and_describe(flags.capture, flags)
-    estimator = load_estimator(flags)
-    card = estimator.card
-    if suffix not in WRITERS:
-        logging.info("%s ends in none of %s, so it will be CSV.", out, ", ".join(WRITERS))
-
-    context = Context(card, recording.frame_rate, recording.mounting, flags.angles)
-    files, seen, people = write_poses(out, context, estimator.predict(recording))
-    ids = f", under {people} id(s)" if card.tracked else ""
-    print(f"Wrote {out}: a pose for {seen:,} of {len(recording):,} frames{ids}.")
-    if recording.mounting is None and seen and (found := estimator.mounting):
-        print(
-            f"From the people seen, the radar is about {found.height_m:.1f} m high and "
-            f"{found.tilt_degrees:.0f}° down. If you know better, give --height and --tilt."
-        )
-    elif suffix == ".trc" and recording.mounting is None:
-        logging.info(
-            "The floor is taken to be %g m below a level radar. If not, give --height and --tilt.",
-            LEVEL_HEIGHT_M,
-        )
-    if files[1:]:
-        whose = "It has whoever was seen most. " if people > 1 else ""
-        print(f"{whose}Beside it: {', '.join(path.name for path in files[1:])}.")
-    if not seen and card.tracked:
-        print("Nobody was found. A person has to move at least once to be told from furniture.")
-    elif seen < len(recording) and card.crop_box:
-        spans = (
-            f"{a} {low:.1f} to {high:.1f}"
-            for a, low, high in zip("xyz", *card.crop_box, strict=True)
-        )
-        print(f"The others have no points where this model looks: {', '.join(spans)} m.")
-
-
-def read_and_describe(capture: Path, flags: Namespace) -> Recording:
-    """Says what the reader assumed and lost."""
-    if capture.is_dir() and len(frame_numbers(capture)):
-        raise InputError(
-            f"{capture}: holds heatmaps, not point clouds. Use `w2b predict` with a --model that "
-            "was trained on heatmaps, and --picture to see them."
-        )
-    recording = read_capture(capture, reading_options(flags))
-    description = summary.of_recording(recording)
-    for sentence in (*description["notes"], *description["warnings"]):
-        logging.info("%s", sentence)
-    for what, count in recording.losses.items():
-        logging.warning("%s: %s: %d.", capture, what, count)
-    return recording
+def _outputs(flags: Namespace, suffix: str) -> dict[Path, Path]:
+    """By capture. In a folder, each file keeps its capture's name and place among the others."""
+    if len(flags.captures) == 1 and not flags.format:
+        return {flags.captures[0]: flags.out}
+    if flags.out.is_file() or flags.out.suffix.lower()[1:] in FORMATS:
+        raise InputError(f"--out {flags.out}: give a folder, and choose its files with --format.")
+    if flags.picture and len(flags.captures) > 1:
+        raise InputError("--picture draws one capture. Leave it out, or give only one.")
+    places = {Path(os.path.abspath(capture)): capture for capture in flags.captures}
+    top, owners = os.path.commonpath([place.parent for place in places]), dict[Path, Path]()
+    for place, capture in places.items():
+        name = place.name if place.is_dir() else place.stem
+        out = flags.out / place.parent.relative_to(top) / f"{name}.{suffix}"
+        if owners.setdefault(out, capture) != capture or Path(os.path.abspath(out)) in places:
+            raise InputError(
+                f"{out}: would be written twice, or is one of the captures. Choose another --out, "
+                f"or predict {capture} apart."
+            )
+    return {capture: out for out, capture in owners.items()}

@@ -14,10 +14,10 @@ from absl import logging
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import VIEWS, View
 from data_pipeline.heatmaps.records import FRAME_RATE
-from data_pipeline.io.files import require_unused
+from data_pipeline.io.files import check_targets, require_unused
 from w2b_tf.cli.commands.inspect import format_description
-from w2b_tf.cli.flags.raw import CAPTURE_HELP, FLIPS, add_raw_flags, open_raw, positive
-from w2b_tf.cli.flags.writing import check_targets
+from w2b_tf.cli.flags.raw import CAPTURE_HELP, FLIPS, add_raw_flags, open_raw
+from w2b_tf.cli.flags.reading import finite_positive
 
 if TYPE_CHECKING:
     from data_pipeline.signal.capture import RawCapture
@@ -50,7 +50,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("maps").add_argument
     add("--calibration", type=Path, metavar="RIG", help="the camera's frame and clock")
-    add("--gain", type=positive, metavar="FACTOR", help="multiplies every cell")
+    add("--gain", type=finite_positive, metavar="FACTOR", help="multiplies every cell")
 
     add = parser.add_argument_group("points").add_argument
     add("--false_alarm_rate", type=float, metavar="P", help="of each range-Doppler cell (1e-5)")

@@ -11,7 +11,7 @@ from absl import logging
 
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options
-from w2b_tf.cli.flags.boards import add_board_flags, connected, until_interrupted
+from w2b_tf.cli.flags.boards import add_board_flags, open_board, until_interrupted
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(flags: Namespace) -> None:
 
     out = flags.out or Path(time.strftime("radar-%Y%m%d-%H%M%S.w2b"))
     count = points = 0
-    with until_interrupted(), connected(flags, out) as board:
+    with until_interrupted(), open_board(flags, out) as board:
         frames = islice(board.frames(threading.Event(), flags.seconds), flags.frames)
         with tqdm(total=flags.frames, unit=" frames", disable=None, leave=False, delay=2) as bar:
             for frame in frames:

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from data_pipeline.errors import InputError
+from data_pipeline.io.files import check_targets
 from w2b_tf.cli.flags.comparing import add_comparing_flags, chosen_runs, prepare_to_score
-from w2b_tf.cli.flags.writing import check_targets
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--title", help="default: the name of the run or the study")
     parser.add_argument(
-        "--skip-costs", action="store_true", help="show only the costs that were measured before"
+        "--skip_costs", action="store_true", help="show only the costs that were measured before"
     )
 
 

@@ -10,7 +10,7 @@ from absl import logging
 from data_pipeline.errors import InputError
 from w2b_tf.cli.flags.estimating import expect_many_shapes
 from w2b_tf.console import import_tensorflow
-from w2b_tf.inference.card import MODEL_NAME, SHIPPED, find_version, versions
+from w2b_tf.inference.export import MODEL_NAME, SHIPPED, find_version, versions
 from w2b_tf.serving.server.ports import EVERYWHERE, LOOPBACK, ServerPorts
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from data_pipeline.errors import InputError
-from w2b_tf.cli.flags.writing import free_bytes
+from data_pipeline.io.files import free_bytes
 from w2b_tf.studies.plan import STUDIES, choose_study, study_requests
 from w2b_tf.training.request import Request
+from w2b_tf.viz.table_formats import aligned
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -30,8 +31,8 @@ def add_flags(parser: ArgumentParser) -> None:
     ):
         repeatable: dict = {"action": "append", "default": [], "help": f"{meaning}; repeatable"}
         add(flag, type=kind, metavar=metavar, **repeatable)
-    add("--skip-costs", action="store_true", help="show only the costs that were measured before")
-    add("--dry-run", action="store_true", help="only list the work, with its time and disk")
+    add("--skip_costs", action="store_true", help="show only the costs that were measured before")
+    add("--dry_run", action="store_true", help="only list the work, with its time and disk")
 
 
 def run(flags: Namespace) -> None:
@@ -57,21 +58,19 @@ def run(flags: Namespace) -> None:
 
 
 def _foresee(requests: Sequence[Request], folder: Path, measure_costs: bool) -> None:
-    from w2b_tf.studies.estimate import Need, forecast
+    from w2b_tf.studies.estimate import forecast
     from w2b_tf.studies.run import work_left
+    from w2b_tf.studies.work import Need
 
     works = work_left(requests)
     needs = forecast(works, measure_costs)
-    lines = {request.run.name: "finished" for request in requests}
+    rows = {request.run.name: ["finished"] for request in requests}
     for work, need in zip(works, needs, strict=True):
         lists = {"train": work.train, "reuse": work.reuse}
         tasks = [f"{verb} {', '.join(stages)}" for verb, stages in lists.items() if stages]
-        lines[work.request.run.name] = (
-            f"{_duration(need.seconds):>8} {_size(need.disk_bytes):>8}  "
-            f"{'; '.join(tasks) or 'has every stage'}"
-        )
-    for name, line in lines.items():
-        print(f"{name:<{max(map(len, lines))}}  {line}")
+        what = "; ".join(tasks) or "has every stage"
+        rows[work.request.run.name] = [_duration(need.seconds), _size(need.disk_bytes), what]
+    print(*aligned([[name, *row] for name, row in rows.items()], (0, 3)), sep="\n")
     total, free = sum(needs, Need()), free_bytes(folder)
     print(
         f"\n{len(requests) - len(works)} of {len(requests)} run(s) are finished. "

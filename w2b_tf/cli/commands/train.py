@@ -1,10 +1,12 @@
 """Train a run's stages, fine-tune a model, or go on from the last checkpoint."""
 
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 
 from w2b_tf.console import import_tensorflow
-from w2b_tf.families.wave2body.presets import RECIPES
+from w2b_tf.training.recipes import EXTRA_DATA, as_typed
+from w2b_tf.training.registry import presets, recipe_named
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -21,7 +23,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add(
         "--recipe",
         metavar="NAME",
-        help=f"{', '.join(RECIPES)}; by default small, for heatmaps two_view_detr, or with no "
+        help=f"{', '.join(presets())}; by default small, for heatmaps two_view_detr, or with no "
         "data demo",
     )
     add(
@@ -33,7 +35,13 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="by default 0")
     add("--run", type=Path, help="by default a folder in runs/; one that exists supplies the rest")
     repeatable: dict = {"action": "append", "default": []}
-    add("--set", metavar="KEY=VALUE", help="change one setting; repeatable", **repeatable)
+    add(
+        "--set",
+        metavar="KEY=VALUE",
+        help="change one setting; repeatable. max_steps=N shortens every stage",
+        **repeatable,
+    )
+    add("--list_settings", action="store_true", help="print the recipe's settings, and stop")
     for flag, what in (
         ("--poses", "more poses for the body tokenizer"),
         ("--unlabelled", "more clouds for the radar tokenizer"),
@@ -49,22 +57,13 @@ def run(flags: Namespace) -> None:
     from w2b_tf.training.request import make_request
 
     cluster = read_cluster()
-    request = make_request(
-        run=flags.run,
-        data=flags.data,
-        split=flags.split,
-        recipe=flags.recipe,
-        settings=flags.set,
-        seed=flags.seed,
-        stage=flags.stage,
-        poses=flags.poses,
-        unlabelled=flags.unlabelled,
-        simulation=flags.simulation,
-        start_from=flags.start_from,
-        labelled=flags.labelled,
-        upright=flags.upright,
-    )
-
+    names = "run", "data", "split", "recipe", "seed", "stage", "start_from", *EXTRA_DATA
+    ask = partial(make_request, settings=flags.set, **{n: getattr(flags, n) for n in names})
+    if flags.list_settings:
+        recipe = recipe_named(flags.recipe).changed(*flags.set) if flags.recipe else ask().recipe
+        print(*(f"{key}={as_typed(value)}" for key, value in recipe.flat().items()), sep="\n")
+        return
+    request = ask()
     import_tensorflow()
     from w2b_tf.training.distributed.workers import join
     from w2b_tf.training.train import tensorboard_command, train
@@ -75,11 +74,9 @@ def run(flags: Namespace) -> None:
         return
     print(f"On {'simulated ' if trained.plan.simulated else ''}validation data:")
     for name in request.stages:
-        print(f"  {name}: {trained.plan.task.summarise(trained.result(name).validation)}")
+        print(f"  {name}: {trained.plan.family.task.summarise(trained.result(name).validation)}")
     if trained.plan.start:
-        from w2b_tf.families.pose.finetuning import before_and_after, format_gain
-
-        print(format_gain(before_and_after(trained)))
+        print(trained.plan.family.tuning_report(trained))
     else:
         for warning in trained.plan.warnings:
             print(warning)

@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING
 from absl import logging
 
 from data_pipeline.errors import InputError
-from data_pipeline.formats import read_motion
+from data_pipeline.formats import read_and_describe, read_motion
+from data_pipeline.io.files import check_targets
 from data_pipeline.mocap.formats import motion_format
 from data_pipeline.records import Recording
 from data_pipeline.store import manifest
-from w2b_tf.cli.commands.predict import read_and_describe
 from w2b_tf.cli.flags.estimating import add_model_flags, load_estimator
-from w2b_tf.cli.flags.reading import add_reading_flags, reading_options
-from w2b_tf.cli.flags.writing import add_overwrite_flag, check_targets
+from w2b_tf.cli.flags.reading import add_overwrite_flag, add_reading_flags, reading_options
 from w2b_tf.viz.local_server import DEFAULT_PORT, check_viewer
 
 if TYPE_CHECKING:
@@ -106,7 +105,7 @@ def _read(flags: Namespace) -> Recording:
     kind = motion_format(path)
     if kind is None:
         # A GIF gets passed round, and should not tell the path that it came from.
-        return dataclasses.replace(read_and_describe(path, flags), name=path.absolute().name)
+        return dataclasses.replace(read_and_describe(path, options), name=path.absolute().name)
     motion = read_motion(path, kind, options)
     for sentence in motion.notes:
         logging.info("%s", sentence)

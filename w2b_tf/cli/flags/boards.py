@@ -3,32 +3,19 @@
 import math
 import signal
 import threading
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from absl import logging
-
 from data_pipeline.boards.presets import PRESETS
-from data_pipeline.errors import InputError
-from data_pipeline.mounting import LEVEL_HEIGHT_M
-from w2b_tf.cli.flags.reading import reading_options
+from w2b_tf.cli.flags.reading import positive, reading_options
 
 if TYPE_CHECKING:
     from data_pipeline.boards.board import Board
 
 BOARD_FLAGS = ("command_port", "data_port", "board", "data_baud")
-
-
-def positive(kind: type) -> Callable[[str], float]:
-    def number(text: str) -> float:
-        if not (value := kind(text)) > 0:
-            raise ArgumentTypeError(f"must be positive, not {text}")
-        return value
-
-    return number
 
 
 def add_board_flags(parser: ArgumentParser) -> None:
@@ -49,35 +36,6 @@ def add_board_flags(parser: ArgumentParser) -> None:
 
 
 @contextmanager
-def connected(flags: Namespace, out: Path | None) -> Iterator["Board"]:
-    """With `out`, whatever the board sends is recorded there."""
-    from data_pipeline.boards.board import Board, Choice
-
-    if out and out.exists() and not out.is_file():
-        raise InputError(f"{out}: is not a file. Name the recording, as in {out / 'walk.w2b'}.")
-    if out and out.exists() and not flags.overwrite:
-        raise InputError(f"{out}: already exists. Choose another name, or add --overwrite.")
-    choice = Choice(**{name: getattr(flags, name) for name in BOARD_FLAGS})
-    with closing(Board(choice, reading_options(flags))) as board:
-        command, data, _ = board.ports
-        logging.info("Found %s on %s and %s.", board.identity, command, data)
-        logging.info("Its settings are %s.", board.script.path)
-        if board.settings.mounting is None:
-            logging.info(
-                "It is taken to be level and %g m above the floor. If not, give --height and "
-                "--tilt.",
-                LEVEL_HEIGHT_M,
-            )
-        if out:
-            board.record_to(out, flags.overwrite)
-        try:
-            yield board
-        finally:
-            for what, count in board.framer.parser.losses.items():
-                logging.warning("%s: %s: %d.", data, what, count)
-
-
-@contextmanager
 def until_interrupted() -> Iterator[None]:
     """Ctrl-C, `kill` or a closed terminal ends the block in good order, stopping the sensor."""
     with ExitStack() as stack, suppress(KeyboardInterrupt):
@@ -87,3 +45,10 @@ def until_interrupted() -> Iterator[None]:
                 signal.signal(number, signal.default_int_handler)
                 stack.callback(signal.signal, number, signal.SIG_DFL)
         yield
+
+
+def open_board(flags: Namespace, out: Path | None) -> AbstractContextManager["Board"]:
+    from data_pipeline.boards.board import Choice, connected
+
+    choice = Choice(**{name: getattr(flags, name) for name in BOARD_FLAGS})
+    return connected(choice, reading_options(flags), out, flags.overwrite)

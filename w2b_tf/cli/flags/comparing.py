@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from data_pipeline.errors import InputError
-from w2b_tf.cli.flags.writing import add_overwrite_flag
+from w2b_tf.cli.flags.reading import add_overwrite_flag
 from w2b_tf.console import import_tensorflow
 
 if TYPE_CHECKING:

@@ -9,11 +9,12 @@ from absl import logging
 
 import w2b_tf
 from data_pipeline.tracking.target import HOLD_S
-from w2b_tf.cli.flags.boards import positive
+from w2b_tf.cli.flags.reading import positive
 from w2b_tf.console import import_tensorflow
-from w2b_tf.inference.card import find_version, task_of_export
+from w2b_tf.families.tasks import TASKS
+from w2b_tf.inference.card import Card
+from w2b_tf.inference.export import Export
 from w2b_tf.inference.runtimes import RUNTIMES
-from w2b_tf.tasks import POINTS, Task
 
 
 def add_model_flags(parser: ArgumentParser) -> None:
@@ -45,17 +46,18 @@ def expect_many_shapes() -> None:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 
-def load_estimator(flags: Namespace, task: Task = POINTS) -> Any:
+def load_estimator(flags: Namespace, export: Export | None = None) -> Any:
+    """Without `export`, the one that the flags name, which must be for point clouds."""
     if flags.server is not None:
         estimator = w2b_tf.connect(flags.server)
     else:
-        version = find_version(flags.model)
-        task.require(task_of_export(version), version)
+        if export is None:
+            (export := Export.read(flags.model)).card_as(Card)
         if flags.runtime == "saved_model":
-            if getattr(task.read_card(version), "stream", None):
+            if export.card.has_state:
                 expect_many_shapes()
             import_tensorflow()
-        estimator = w2b_tf.load(version, flags.runtime)
+        estimator = TASKS[export.card.task].estimator(export, flags.runtime, None)
     estimator.hold_s = 60 * flags.hold_minutes
     if estimator.card.simulated:
         logging.info("%s was trained on simulated data only.", flags.server or flags.model)

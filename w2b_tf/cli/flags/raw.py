@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,12 +15,6 @@ if TYPE_CHECKING:
 
 CAPTURE_HELP = "a DCA1000's adc_data.bin or the folder of its parts, or a cascade's folder"
 FLIPS = ("x", "z", "xz")
-
-
-def positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise ArgumentTypeError(f"must be positive, not {text}")
-    return float(text)
 
 
 def add_raw_flags(parser: ArgumentParser) -> None:

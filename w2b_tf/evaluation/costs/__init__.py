@@ -3,60 +3,22 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from absl import logging
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import read_json, write_json
-from w2b_tf.training.apart import run_in_subprocess
+from w2b_tf.evaluation.costs.records import FORMAT_VERSION, Costs, StageCost
+from w2b_tf.training.isolation import isolated
 from w2b_tf.training.run import Run
 
-FORMAT_VERSION = 1
 FILE_NAME = "costs.json"
 CONVENTION = (
     "FLOPs are counted in TensorFlow's graph: 2 for a multiply-add and 1 for other arithmetic, "
     "without loading, grouping and validation. Throughput and memory are from raw points to "
     "joints, so with grouping but without loading; for heatmaps, of the network alone."
 )
-
-
-@dataclass(frozen=True)
-class StageCost:
-    key: str  # The name of the stage's folder.
-    batch: int
-    steps: int
-    step_flops: float  # Forward, loss, backward and optimizer, with any frozen part that reruns.
-    once_flops: float  # Frozen parts whose outputs are kept, over all training examples.
-    uncounted: tuple[str, ...]
-
-    @property
-    def flops(self) -> float:
-        return self.steps * self.step_flops + self.once_flops
-
-
-@dataclass(frozen=True)
-class Costs:
-    format_version: int
-    recipe_name: str
-    split: str
-    parameters: int  # All that gradients train, so no codebook.
-    inference_parameters: int
-    sample: str  # "window", or for a streaming model "frame".
-    inference_flops: float  # A sample.
-    inference_product_flops: float  # The part of those in matrix products and convolutions.
-    stages: dict[str, StageCost]
-    uncounted: tuple[str, ...]  # Ops, of inference or of a stage, that the FLOPs leave out.
-    device: str
-    precision: str
-    batch: int  # Of the next two: the task's, unless the device has no room for so many.
-    samples_per_second: float
-    peak_mib: float | None  # None where it could not be told from other work's memory.
-
-    @property
-    def training_flops(self) -> float:
-        return sum(stage.flops for stage in self.stages.values())
 
 
 def kept_costs(run: Run) -> Costs | None:
@@ -75,11 +37,11 @@ def costs(run: Run, known: Iterable[Costs] = (), data_folder: Path | None = None
         return kept
     run.require_finished("be measured")
     stages = {stage.key: stage for other in known for stage in other.stages.values()}
-    job = run, run.data_folder(data_folder), stages
+    job = run, run.data_folder(data_folder), stages, os.getpid()
+    tensorflow = sys.modules.get("tensorflow")
+    has_gpu = tensorflow and tensorflow.config.get_visible_devices("GPU")  # And will not share it.
     logging.info("Measuring the costs of %s.", run.folder)
-    measured = (
-        _measure(*job, False) if _bound_here(run) else run_in_subprocess(_measure, *job, True)
-    )
+    measured = _measure(*job) if has_gpu else isolated([run.plan.recipe], _measure, *job)
     try:
         write_json(run.folder / FILE_NAME, measured)
     except OSError as error:
@@ -87,16 +49,10 @@ def costs(run: Run, known: Iterable[Costs] = (), data_folder: Path | None = None
     return measured
 
 
-def _bound_here(run: Run) -> bool:
-    """Whether only this process can run the model: it has the GPU, or the user's own encoder."""
-    tensorflow = sys.modules.get("tensorflow")
-    has_gpu = tensorflow and tensorflow.config.get_visible_devices("GPU")
-    return bool(has_gpu or run.plan.recipe.flat().get("model.radar.encoder"))
-
-
-def _measure(run: Run, data: Path, known: Mapping[str, StageCost], new_process: bool) -> Costs:
-    if new_process:  # The GPU's kind of allocator, which counts its bytes. It must precede any op.
+def _measure(run: Run, data: Path, known: Mapping[str, StageCost], caller: int) -> Costs:
+    if is_new := os.getpid() != caller:
+        # The GPU's kind of allocator, which counts its bytes. It must precede any op.
         os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
     from w2b_tf.evaluation.costs.measuring import measure_costs
 
-    return measure_costs(run, data, known, counts_cpu_memory=new_process)
+    return measure_costs(run, data, known, counts_cpu_memory=is_new)

@@ -4,15 +4,16 @@ Average precision is no sum over recordings, so a difference has no bootstrap in
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.records import KEYPOINTS
 from w2b_tf.evaluation.comparison import Choices, Comparison, Difference, Spread
+from w2b_tf.evaluation.comparison_tables import budgets, difference_cell, headed, ranked
 from w2b_tf.evaluation.detection.text import MEASURES, TITLES, explained
-from w2b_tf.evaluation.pose.tables import budgets, difference_cell, headed, ranked
 from w2b_tf.evaluation.rows import Row
+from w2b_tf.evaluation.scores import Scores
 from w2b_tf.training.run import Run
 from w2b_tf.viz.table_formats import Cell, Table
 
@@ -100,3 +101,8 @@ def per_joint(c: DetectionComparison) -> tuple[list[str], dict[str, list[Spread 
         name for name in KEYPOINTS if rows and name in c.groups(rows[0])["joint"]["per_joint"]
     ]
     return joints, {r.name: [c.spread_at(r, *path, name, "ap") for name in joints] for r in rows}
+
+
+@dataclass(frozen=True)
+class DetectionScores(Scores):
+    picture: str  # A few frames as a JPEG, in base 64. Empty if no frame has people.

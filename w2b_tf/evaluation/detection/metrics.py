@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from data_pipeline.heatmaps.geometry import box_iou
-from data_pipeline.heatmaps.records import KEYPOINTS, People
+from data_pipeline.heatmaps.records import CONFIDENT, JOINT_CUT_OFF, KEYPOINTS, People
 from w2b_tf.evaluation.detection.precision import Precision
 
-CONFIDENT = 0.5  # Published figures count only the people who score more.
-JOINT_CUT_OFF = 0.3  # A labelled joint counts if its confidence is more. Hidden ones have about 0.
 BOX_FILL = 0.53  # A person's area as a share of their box's, where the labels have no mask.
 MOST_BOXES, MOST_POSES = 100, 20  # In a frame, as in COCO.
 # COCO's: how far apart annotators put each joint, as a share of the person's size.

@@ -2,20 +2,20 @@
 
 import base64
 
+from data_pipeline.heatmaps.records import CONFIDENT
+from w2b_tf.evaluation.comparison_tables import budgets
 from w2b_tf.evaluation.detection.comparison import (
     TABLES,
     DetectionComparison,
     per_joint,
     score_tables,
 )
-from w2b_tf.evaluation.detection.metrics import CONFIDENT
 from w2b_tf.evaluation.detection.text import MEASURES, TITLES
-from w2b_tf.evaluation.pose.tables import budgets
 from w2b_tf.evaluation.report import plots
 from w2b_tf.evaluation.report.page import Picture, Section
 
 
-def people_sections(c: DetectionComparison) -> list[Section]:
+def detection_sections(c: DetectionComparison) -> list[Section]:
     sections = [
         Section(title, "", _plots(c, title), tables)
         for title in TABLES

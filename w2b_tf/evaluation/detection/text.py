@@ -3,6 +3,8 @@
 import textwrap
 from typing import Any
 
+from w2b_tf.viz.table_formats import aligned
+
 TITLES = {
     "box": "Boxes",
     "confident_box": "Boxes scoring over 0.5",
@@ -23,14 +25,14 @@ def format_report(report: dict[str, Any], detailed: bool = True) -> str:
         *report["caveats"],
         "",
     ]
-    for name, group in report["metrics"].items():
-        lines.append(f"{TITLES[name]:<27}{_scores(group['scores'])}")
+    groups = report["metrics"]
+    scores = aligned([[TITLES[name], _scores(g["scores"])] for name, g in groups.items()], (0, 1))
+    for line, group in zip(scores, groups.values(), strict=True):
+        lines.append(line)
         if detailed:
             lines += [textwrap.indent(textwrap.fill(explained(group), _WIDTH - 2), "  "), ""]
-    if detailed and (joints := report["metrics"].get("joint", {}).get("per_joint")):
-        lines += [
-            f"{name:<27}{_scores(row)}   {row['labels']:,} labelled" for name, row in joints.items()
-        ]
+    if detailed and (joints := groups.get("joint", {}).get("per_joint")):
+        lines += aligned([[n, _scores(r), f"{r['labels']:,} labelled"] for n, r in joints.items()])
     return "\n".join(lines).rstrip()
 
 

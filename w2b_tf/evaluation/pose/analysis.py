@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from data_pipeline.loading.examples import Source
 from data_pipeline.records import Piece
 from data_pipeline.store.points import Store
 from w2b_tf.evaluation.pose.metrics import Errors, Totals, bone_errors, jitter
+from w2b_tf.evaluation.scores import Scores
 
 EXAMPLE_PERCENTILES = (5, 25, 50, 75, 95, 100)
 CLIP_FRAMES = 100
@@ -178,3 +179,18 @@ def _examples(ranked: np.ndarray) -> list[int]:
 
 def _millimetres(places: np.ndarray) -> list[Millimetres]:
     return [(x, y, z) for x, y, z in np.round(1000 * np.nan_to_num(places)).astype(int).tolist()]
+
+
+@dataclass(frozen=True)
+class PoseScores(Scores):
+    actions: list[str]  # All of the data's, tested or not.
+    action_groups: dict[str, tuple[str, ...]]
+    recordings: list[RecordingTotals]
+    examples: list[ShownFrame]  # Those of the summary, to draw.
+    clip: list[ShownFrame]
+
+
+class Predictions(NamedTuple):
+    positions: np.ndarray  # In the store.
+    joints: np.ndarray
+    radius: np.ndarray | None

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from data_pipeline.skeletons import PARTS
-from w2b_tf.evaluation.comparison import PoseComparison, Spread
+from w2b_tf.evaluation.comparison import Spread
+from w2b_tf.evaluation.comparison_tables import budgets, spread_cell
 from w2b_tf.evaluation.pose import skeletons, tables
+from w2b_tf.evaluation.pose.comparison import PoseComparison
 from w2b_tf.evaluation.pose.text import CONTROLS, ERRORS, TOPS, point_range
 from w2b_tf.evaluation.report import plots
 from w2b_tf.evaluation.report.page import Section
@@ -18,7 +20,7 @@ _MOST_SERIES = 5
 def pose_sections(c: PoseComparison) -> list[Section]:
     makers = (_errors, skeletons.animation, _groups, _joints, _points, _tokens, skeletons.examples)
     sections = [section for make in makers if (section := make(c))]
-    return [*sections, Section("Training budget", tables=[tables.budgets(c)])]
+    return [*sections, Section("Training budget", tables=[budgets(c)])]
 
 
 def _errors(c: PoseComparison) -> Section:
@@ -125,7 +127,7 @@ def _tokens(c: PoseComparison) -> Section | None:
     )
     lines: list[list[str | Cell]] = [
         [row.name, name, top_name]
-        + [tables.spread_cell(recall(row, key, "per_part", part, top)) for part in PARTS]
+        + [spread_cell(recall(row, key, "per_part", part, top)) for part in PARTS]
         for row in rows[:1]
         for name, key in controls.items()
         for top, top_name in TOPS.items()

@@ -5,8 +5,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from data_pipeline.skeletons import Skeleton
-from w2b_tf.evaluation.comparison import PoseComparison
 from w2b_tf.evaluation.pose.analysis import EXAMPLE_PERCENTILES, ShownFrame
+from w2b_tf.evaluation.pose.comparison import PoseComparison
 from w2b_tf.evaluation.report.page import Animation, Picture, Section
 from w2b_tf.evaluation.report.plots import picture
 from w2b_tf.viz.moments import POINTS
@@ -18,7 +18,7 @@ _COLOURS = "Orange is predicted, grey is true, and blue is the frame's radar poi
 def examples(c: PoseComparison) -> Section:
     plan, scores = c.reference.runs[0].plan, c.scores[c.reference.name][0]
     pictures = [
-        _example(plan.point_facts.skeleton, percentile, frame)
+        _example(plan.facts.skeleton, percentile, frame)
         for percentile, frame in zip(EXAMPLE_PERCENTILES, scores.examples, strict=True)
     ]
     text = f"{c.reference.name}, seed {plan.seed}, from low error to its worst frame. {_COLOURS}"
@@ -49,7 +49,7 @@ def _example(skeleton: Skeleton, percentile: int, frame: ShownFrame) -> Picture:
 def animation(c: PoseComparison) -> Section:
     """Every run of one test set has the same clip."""
     clips = {f"{row.name}, seed {row.seeds[0]}": c.scores[row.name][0].clip for row in c.rows}
-    frames, facts = next(iter(clips.values())), c.reference.runs[0].plan.point_facts
+    frames, facts = next(iter(clips.values())), c.reference.runs[0].plan.facts
     centre, span = _bounds(np.concatenate(list(map(_true, frames))), least=2400)
     steps_s = np.diff([frame.time_s for frame in frames])
     data = {

@@ -1,42 +1,26 @@
 """The tables of a comparison, the paper's Tables 1 and 2 among them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from w2b_tf.evaluation.comparison import Comparison, Difference, PoseComparison, Spread
+from w2b_tf.evaluation.comparison_tables import (
+    NOTHING,
+    budgets,
+    difference_cell,
+    headed,
+    ranked,
+    spread_cell,
+)
 from w2b_tf.evaluation.pose.bootstrap import DRAWS, LEVEL
+from w2b_tf.evaluation.pose.comparison import PoseComparison
 from w2b_tf.evaluation.pose.text import CONTROLS, ERRORS, TOPS
 from w2b_tf.viz.table_formats import Cell, Table
 
-NOTHING = Cell("\N{EN DASH}")
-TIMES = "\N{MULTIPLICATION SIGN}"
 _FEW_RECORDINGS = 20
 
 
 def all_tables(c: PoseComparison) -> list[Table]:
     makers = (errors, differences, by_group, group_differences, diagnostics, tokens, budgets)
     return [table for make in makers if (table := make(c))]
-
-
-def headed(c: Comparison, table: Table) -> Table:
-    """With all that must be known of its figures, wherever it is pasted."""
-    place = f"{c.summary['split']}, {c.summary['subset']} frames"
-    return replace(table, title=f"{table.title}: {place}", caveats=c.caveats)
-
-
-def spread_cell(spread: Spread | None, digits: int = 1) -> Cell:
-    if spread is None:
-        return NOTHING
-    figures = [spread.mean] if spread.deviation is None else [spread.mean, spread.deviation]
-    return Cell(" ± ".join(f"{figure:.{digits}f}" for figure in figures))
-
-
-def ranked(spreads: Sequence[Spread | None], highest: bool = False) -> list[Cell]:
-    """One column. Rows that are equal as printed share a mark."""
-    means = sorted({round(spread.mean, 1) for spread in spreads if spread}, reverse=highest)
-    marks: dict = dict(zip(means, ("best", "second")[: len(spreads) - 1], strict=False))
-    return [Cell(spread_cell(s).text, marks.get(s and round(s.mean, 1), "")) for s in spreads]
 
 
 def errors(c: PoseComparison) -> Table:
@@ -93,17 +77,6 @@ def _differences(c: PoseComparison, title: str, columns: dict[str, Any]) -> Tabl
     return headed(c, Table(f"{title} from {c.reference.name}", ["model", *columns], rows, notes))
 
 
-def difference_cell(difference: Difference | None) -> Cell:
-    if difference is None:
-        return NOTHING
-    if difference.interval is None:
-        return Cell(f"{difference.mean:+z.1f}")
-    low, high = difference.interval
-    return Cell(
-        f"{difference.mean:+z.1f} ({low:+z.1f}, {high:+z.1f})", "best" if low * high > 0 else ""
-    )
-
-
 def by_group(c: PoseComparison) -> Table | None:
     """The paper's Table 1, turned so that it can hold many models."""
     if not c.groups:
@@ -150,21 +123,3 @@ def tokens(c: PoseComparison) -> Table | None:
         notes += c.scores[row.name][0].summary["tokens"]["notes"]
     table = Table("Token recall", ["model", "of", *TOPS.values()], rows, [*dict.fromkeys(notes)])
     return headed(c, table) if rows else None
-
-
-def budgets(c: Comparison) -> Table:
-    rows: list[list[str | Cell]] = []
-    for row in c.rows:
-        budget = row.budget()
-        paired = " + ".join(f"{steps:,} {TIMES} {batch:,}" for steps, batch in budget.paired)
-        kind = f"{budget.labels_each} labelled frames" if budget.labels_each > 1 else "window"
-        figures = map(Cell, (paired, f"{budget.examples:,}", f"{budget.seconds / 60:,.1f}"))
-        extra = ", ".join(budget.extra_data) or "none"
-        rows.append([row.name, ", ".join(map(str, row.seeds)), *figures, kind, extra])
-    names = ["model", "seeds", f"paired steps {TIMES} batch", "examples", "minutes", "an example"]
-    note = (
-        "For one run. Paired stages see radar with labels. Minutes are of all stages, the "
-        "tokenizers' too, by the clock: they depend on the machine and on what else it was doing."
-    )
-    title = f"Training budget: {c.summary['split']}"
-    return Table(title, [*names, "extra data"], rows, [note], c.caveats)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from w2b_tf.viz.table_formats import plain
+from w2b_tf.viz.table_formats import aligned
 
 ERRORS = {
     "mpjpe_mm": "absolute",
@@ -49,12 +49,11 @@ def _table(title: str, rows: dict[str, dict[str, Any]]) -> list[str]:
     if not rows:
         return []
     keys = [key for key in ERRORS if key in next(iter(rows.values()))]
-    width = max(18, *map(len, rows))
-    lines = ["", f"{title:<{width}}" + "".join(f"{ERRORS[key]:>16}" for key in keys)]
-    for name, row in rows.items():
-        cells = (f"{row[key]:.1f} ({row['mean_pose'][key]:5.1f})" for key in keys)
-        lines.append(f"{plain(name):<{width}}" + "".join(f"{cell:>16}" for cell in cells))
-    return lines
+    lines = [
+        [name, *(f"{row[key]:.1f} ({row['mean_pose'][key]:5.1f})" for key in keys)]
+        for name, row in rows.items()
+    ]
+    return ["", *aligned([[title, *map(ERRORS.__getitem__, keys)], *lines])]
 
 
 def _steadiness(report: dict[str, Any]) -> list[str]:
@@ -66,15 +65,13 @@ def _steadiness(report: dict[str, Any]) -> list[str]:
 
 
 def _tokens(tokens: dict[str, Any]) -> list[str]:
-    def line(name: str, figures: dict[str, Any], form: str) -> str:
-        cells = ("" if figures[top] is None else format(figures[top], form) for top in TOPS)
-        return f"{name:<34}" + "".join(f"{cell:>8}" for cell in cells)
+    def row(name: str, figures: dict[str, Any], form: str) -> list[str]:
+        return [name, *("" if figures[top] is None else format(figures[top], form) for top in TOPS)]
 
     recall = tokens["recall"]
-    return [
-        "",
-        line("token recall, before localization", TOPS, ""),
-        *(line(name, recall[key], ".1%") for key, name in CONTROLS.items() if recall[key]),
-        line("Spearman, miss rate with error", tokens["spearman"], ".3f"),
-        *tokens["notes"],
+    rows = [
+        row("token recall, before localization", TOPS, ""),
+        *(row(name, recall[key], ".1%") for key, name in CONTROLS.items() if recall[key]),
+        row("Spearman, miss rate with error", tokens["spearman"], ".3f"),
     ]
+    return ["", *aligned(rows), *tokens["notes"]]

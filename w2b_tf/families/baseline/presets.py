@@ -4,6 +4,9 @@ from dataclasses import fields, replace
 from typing import Any
 
 from w2b_tf.families.baseline.recipe import BaselineRecipe
+from w2b_tf.families.pose.schedules import PairedTraining
+from w2b_tf.families.wave2body.presets import PAPER, PAPER_MMBODY_AUTHORS, SMALL
+from w2b_tf.families.wave2body.recipe import Recipe
 from w2b_tf.models.baselines.config import (
     CnnConfig,
     DiffusionConfig,
@@ -12,7 +15,6 @@ from w2b_tf.models.baselines.config import (
     PointTransformerConfig,
 )
 from w2b_tf.models.config import InputConfig
-from w2b_tf.training.recipes import PairedTraining, Recipe
 
 _SMALL_ENCODER: dict = {
     "points": 128,
@@ -87,3 +89,10 @@ def paper_baselines(
         )
         for model in models
     }
+
+
+PRESETS = {
+    **small_baselines(SMALL),
+    **paper_baselines(PAPER.input),
+    **paper_baselines(PAPER_MMBODY_AUTHORS.input, "_mmbody", batch=32),
+}

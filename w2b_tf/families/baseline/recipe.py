@@ -2,15 +2,15 @@
 
 from typing import Literal
 
+from w2b_tf.families.pose.schedules import PairedTraining, WindowRecipe
 from w2b_tf.models.baselines.config import BaselineConfig, BaselineSpec, GruConfig, MeshConfig
-from w2b_tf.models.config import InputConfig, PoseStatistics, settings
-from w2b_tf.training.recipes import BaseRecipe, PairedTraining, StagePlan
+from w2b_tf.models.config import PoseStatistics, settings
+from w2b_tf.training.recipes import StagePlan
 
 
 @settings
-class BaselineRecipe(BaseRecipe):
+class BaselineRecipe(WindowRecipe):
     family: Literal["baseline"]
-    input: InputConfig
     model: BaselineConfig
     regression: PairedTraining
 

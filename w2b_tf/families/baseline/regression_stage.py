@@ -9,11 +9,11 @@ from data_pipeline.loading.examples import Examples
 from data_pipeline.records import Subset
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.pose.losses import joint_loss, joint_weights, millimetres, root_centred
+from w2b_tf.families.pose.schedules import PairedTraining
 from w2b_tf.models.baselines.baseline import Baseline
 from w2b_tf.models.baselines.config import DiffusionConfig
 from w2b_tf.models.baselines.diffusion import signal_shares
 from w2b_tf.models.baselines.inputs import arrange, select
-from w2b_tf.training.recipes import PairedTraining
 from w2b_tf.training.stage import Mean, Measures, Stage
 from w2b_tf.viz.pictures import pose_picture
 
@@ -23,7 +23,7 @@ class RegressionStage(Stage):
     schedule: PairedTraining
 
     def __init__(self, model: Baseline, data: PoseData, schedule: PairedTraining) -> None:
-        self.model, self.data, self.schedule = model, data, schedule
+        super().__init__(model, data, schedule)
         self.loss_weights = dict.fromkeys(("joints", "place", "coarse", "lengths"), 1.0)
         self.rates = {model.network: schedule.rate}
 

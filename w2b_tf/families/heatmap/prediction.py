@@ -1,51 +1,52 @@
 """`w2b predict` with a model for heatmaps: a folder of frames to COCO's JSON, and a picture."""
 
-import dataclasses
-from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PIL import Image
 from tqdm import tqdm
 
 from data_pipeline.errors import InputError
-from data_pipeline.heatmaps.mmvr_files import read_recording
-from data_pipeline.heatmaps.records import FRAME_RATE, HeatmapRecording
+from data_pipeline.heatmaps.mmvr_files import read_recording, write_frame
+from data_pipeline.heatmaps.records import FRAME_RATE, HeatmapFrame, HeatmapRecording
 from data_pipeline.heatmaps.scaling import log_maps
 from data_pipeline.io.files import atomic_write
 from data_pipeline.store import manifest
 from data_pipeline.store.heatmaps import HeatmapStore
-from w2b_tf.cli.flags.estimating import load_estimator
-from w2b_tf.cli.flags.reading import reading_options
-from w2b_tf.cli.flags.writing import check_targets
+from w2b_tf.families.family import Prediction
+from w2b_tf.inference.heatmap_estimator import HeatmapEstimator
 from w2b_tf.inference.outputs import coco
-from w2b_tf.tasks import HEATMAP
 
-if TYPE_CHECKING:
-    from w2b_tf.inference.heatmap_estimator import HeatmapEstimator
+_NEW_PERSON = 1000  # Not one of the simulated data set's.
 
 
-def predict_people(flags: Namespace) -> None:
-    options = reading_options(flags)
-    given = {**dataclasses.asdict(options), "frame_rate": None, "angles": flags.angles or None}
-    for name, value in given.items():
-        if value is not None:
-            raise InputError(f"--{name} does not apply to a model for heatmaps. Leave it out.")
-    for flag, path, suffix in (("out", flags.out, ".json"), ("picture", flags.picture, ".png")):
-        if path and path.suffix.lower() != suffix:
-            raise InputError(f"{path}: with a model for heatmaps, --{flag} must end in {suffix}.")
-    check_targets(filter(None, [flags.out, flags.picture]), flags.capture, flags.overwrite)
-    recording = _read(flags.capture, flags.model, options.frame_rate or FRAME_RATE)
+def predict(job: Prediction, load: Callable[[], HeatmapEstimator]) -> list[str]:
+    recording = _read(job.capture, job.options.frame_rate or FRAME_RATE)
+    written = write_people(load(), recording, job.out, job.picture)
+    counts = f"{written.detections:,} detections in {written.images:,} frames"
+    return [f"Wrote {job.out}: {counts}.", *[f"Wrote {job.picture}."] * bool(job.picture)]
 
-    written = write_people(load_estimator(flags, HEATMAP), recording, flags.out, flags.picture)
-    print(f"Wrote {flags.out}: {written.detections:,} detections in {written.images:,} frames.")
-    if flags.picture:
-        print(f"Wrote {flags.picture}.")
+
+def show_demo(estimator: HeatmapEstimator, out: Path) -> list[str]:
+    from data_pipeline.simulate.heatmaps.scenes import RoomScene
+
+    frames, found, picture = out / "frames", out / "people.json", out / "demo.png"
+    if not frames.exists():
+        scene = RoomScene((_NEW_PERSON,), frames=45, people=2)
+        with atomic_write(frames) as draft:
+            draft.mkdir()
+            for i in range(scene.frames):
+                write_frame(draft, HeatmapFrame(i, scene.maps(i), scene.people(i)))
+    write_people(estimator, read_recording(frames), found, picture)
+    return [
+        "That is after a short training, in simulated rooms that it has not seen.",
+        f"People:    {found}, from {frames}",
+        f"Picture:   {picture}",
+    ]
 
 
 def write_people(
-    estimator: "HeatmapEstimator", recording: HeatmapRecording, out: Path, picture: Path | None
+    estimator: HeatmapEstimator, recording: HeatmapRecording, out: Path, picture: Path | None
 ) -> coco.ResultCounts:
     """The picture has three frames, with any labels that the recording has."""
     from w2b_tf.viz.planes import PicturedFrame, pictured, planes_picture
@@ -68,10 +69,10 @@ def write_people(
     return written
 
 
-def _read(path: Path, model: Path, frame_rate: float) -> HeatmapRecording:
+def _read(path: Path, frame_rate: float) -> HeatmapRecording:
     if path.is_file():
         raise InputError(
-            f"{path}: is a file, and {model} is a model for heatmaps. Give a folder of frames, "
+            f"{path}: is a file, and this is a model for heatmaps. Give a folder of frames, "
             "such as d1s1/000 of MMVR or the --out of `w2b process`."
         )
     if (path / manifest.FILE_NAME).is_file():

@@ -14,20 +14,20 @@ from data_pipeline.heatmaps.scaling import log_maps
 from data_pipeline.loading.batching import ordered_batches
 from data_pipeline.records import Subset
 from data_pipeline.store.heatmaps import HeatmapStore
+from w2b_tf.evaluation.detection.comparison import DetectionScores
 from w2b_tf.evaluation.detection.metrics import score_detections
-from w2b_tf.evaluation.scores import FORMAT_VERSION, DetectionScores
+from w2b_tf.evaluation.scores import FORMAT_VERSION, summary_heading
 from w2b_tf.families.heatmap.data import HeatmapData
 from w2b_tf.inference.decoding import decode
 from w2b_tf.models.heatmaps.model import HeatmapModel
+from w2b_tf.training.loading import load_model
 from w2b_tf.training.run import Run
-from w2b_tf.training.train import load_model
 from w2b_tf.viz.planes import PicturedFrame, pictured, planes_picture
 
 BATCH = 16
 
 
-def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) -> DetectionScores:
-    run.require_finished("evaluate")
+def score(run: Run, subset: Subset, data_folder: Path | None) -> DetectionScores:
     plan, model = run.plan, load_model(run)
     # Frames come in order, so a cache would only take up memory.
     store = HeatmapStore(run.data_folder(data_folder), cache_bytes=0)
@@ -42,13 +42,8 @@ def score(run: Run, subset: Subset = "test", data_folder: Path | None = None) ->
             yield true, predicted
 
     summary = {
-        "task": plan.task.name,
-        "simulated": plan.simulated,
-        "split": plan.split,
-        "subset": subset,
-        "recipe": plan.recipe_name,
-        "seed": plan.seed,
-        "caveats": [*plan.warnings, *store.manifest.caveats],
+        "task": plan.family.task.name,
+        **summary_heading(run, subset, store.manifest),
         **score_detections(frames(), model.tasks),
     }
     jpeg = io.BytesIO()

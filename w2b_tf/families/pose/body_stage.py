@@ -1,14 +1,15 @@
 """Stage 2: the body tokenizer learns to rebuild poses, with no radar (equations 3 to 5)."""
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from data_pipeline.loading.augmentation import scale_and_shift
 from data_pipeline.loading.batching import Batch
 from data_pipeline.loading.examples import Examples
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.records import Subset
 from data_pipeline.skeletons import PARTS
+from data_pipeline.windows import Arrays
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.pose.losses import (
     code_choices,
@@ -17,9 +18,7 @@ from w2b_tf.families.pose.losses import (
     millimetres,
     root_centred,
 )
-from w2b_tf.models.stream.network import Stream
-from w2b_tf.models.wave2body.network import Wave2Body
-from w2b_tf.training.recipes import BodyTraining
+from w2b_tf.families.pose.schedules import BodyTraining
 from w2b_tf.training.stage import Mean, Measures, Stage
 from w2b_tf.viz.pictures import pose_picture
 
@@ -30,8 +29,8 @@ class BodyStage(Stage):
     selected_on = "reconstruction_mm"
     schedule: BodyTraining
 
-    def __init__(self, model: Wave2Body | Stream, data: PoseData, schedule: BodyTraining) -> None:
-        self.model, self.data, self.schedule = model, data, schedule
+    def __init__(self, model: keras.Model, data: PoseData, schedule: BodyTraining) -> None:
+        super().__init__(model, data, schedule)
         self.tokenizer = model.body_tokenizer
         self.loss_weights = {"reconstruction": 1.0, "commitment": schedule.commitment_weight}
         self.rates = {self.tokenizer: schedule.rate}

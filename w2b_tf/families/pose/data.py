@@ -1,8 +1,8 @@
-"""The data of a run, as the examples that its stages ask for."""
+"""The data of a run on point clouds, as the examples that its stages ask for."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -10,16 +10,11 @@ from data_pipeline.channels import Channels
 from data_pipeline.errors import InputError
 from data_pipeline.loading.cropped_windows import AuthorsWindows, TrackedWindows
 from data_pipeline.loading.examples import Source, StoredPoses, StoredWindows, in_chunks
-from data_pipeline.loading.sequences import Followed, Mixture, Sequences, follow
 from data_pipeline.records import Subset
 from data_pipeline.skeletons import joint_map
 from data_pipeline.store.points import Store
-from w2b_tf.families.stream.recipe import SequenceTraining
 from w2b_tf.models.config import BaseInput, InputConfig
-from w2b_tf.models.stream.config import StreamInput
-from w2b_tf.training.recipes import Runtime
 
-SPARE_POINTS = 2  # A dense frame keeps this many times what the model takes, to choose among.
 _WINDOWS = {"scene": StoredWindows, "tracked": TrackedWindows, "authors": AuthorsWindows}
 
 
@@ -44,7 +39,6 @@ class PoseData:
             [self._training_part(extra) for extra in stores]
             for stores in ((*poses, *simulation), unlabelled, simulation, labelled, upright)
         )
-        self._followed: dict[tuple, Followed] = {}
         skeleton = store.manifest.skeleton
         if skeleton is None:
             raise InputError(f"{store.folder}: has no poses. Pass it as --unlabelled, not --data.")
@@ -66,6 +60,10 @@ class PoseData:
             if extra.manifest.kind != "points":
                 raise InputError(f"{extra.folder}: has poses but no points. Pass it as --poses.")
 
+    @classmethod
+    def open(cls, folder: Path, split: str, extra: Mapping[str, Sequence[Path]]) -> Self:
+        return cls(Store(folder), split, **{k: [*map(Store, v)] for k, v in extra.items()})
+
     def _training_part(self, extra: Store) -> Source:
         split = self.split if self.split in extra.manifest.splits else None
         return Source(extra, extra.manifest.pieces(split, "train"))
@@ -83,62 +81,6 @@ class PoseData:
         windows = _WINDOWS[config.protocol](sources, config.window, self.channels(config), labelled)
         self._require(len(windows), subset)
         return windows
-
-    def sequences(
-        self,
-        config: StreamInput,
-        source: Source,
-        end_to_end: bool = False,
-        informative: bool = False,
-    ) -> Sequences:
-        manifest = source.store.manifest
-        return Sequences(
-            self._follow(config, source),
-            config.frames,
-            end_to_end,
-            informative,
-            simulated=manifest.simulated,
-            placed=not manifest.root_aligned,
-            upright=source in self.upright,
-        )
-
-    def _follow(self, config: StreamInput, source: Source) -> Followed:
-        """Once for all stages: the tracker takes longer than some of them."""
-        key = source.store, tuple(source.pieces), replace(config, frames=1)
-        if key not in self._followed:
-            # Another radar may lack what the model learns to do without.
-            optional = config.channels[3:] if source in (*self.labelled, *self.upright) else ()
-            select = source.selection(self.channels(config), optional)
-            sizes = len(self.skeleton.joints), SPARE_POINTS * config.max_points
-            self._followed[key] = follow(source, select, config.window, config.scene, *sizes)
-        return self._followed[key]
-
-    def training_sequences(
-        self, config: StreamInput, source: Source, schedule: SequenceTraining
-    ) -> Mixture:
-        """Each kind of extra data has its share of them, if there is any, and `source` the rest."""
-        config = replace(config, frames=schedule.frames or config.frames)
-        shares = [
-            (extra, share / len(sources))
-            for sources, share in (
-                (self.simulation, schedule.simulated_share),
-                (self.labelled, schedule.labelled_share),
-                (self.upright, schedule.upright_share),
-            )
-            for extra in sources
-        ]
-        shares.insert(0, (source, 1 - sum(share for _, share in shares)))
-        mixture = Mixture(
-            [(self.sequences(config, s, informative=True), n) for s, n in shares if n > 1e-6]
-        )
-        self._require(len(mixture), "train")
-        return mixture
-
-    def unlabelled_sequences(self, config: StreamInput, subset: Subset) -> Mixture:
-        sources = [self.source(subset), *(self.unlabelled if subset == "train" else [])]
-        parts = [self.sequences(config, s, end_to_end=subset != "train") for s in sources]
-        self._require(len(parts[0]), subset)
-        return Mixture([(part, len(part)) for part in parts])
 
     def poses(self, subset: Subset, prior: str = "dataset") -> StoredPoses:
         """`prior` says whose poses to train on. Validation always has the data set's."""
@@ -163,7 +105,3 @@ class PoseData:
                 f"{self.store.folder}: split {self.split!r} has no labelled {subset} frames. "
                 "Choose another --split."
             )
-
-
-def open_data(folder: Path, split: str, _: Runtime, *extra: Sequence[Path]) -> PoseData:
-    return PoseData(Store(folder), split, *([*map(Store, folders)] for folders in extra))

@@ -1,29 +1,28 @@
 """What fine-tuning has gained, on frames that it did not train on."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from data_pipeline.records import Subset
-from data_pipeline.store.points import Store
+from w2b_tf.evaluation.pose.analysis import Predictions
 from w2b_tf.evaluation.pose.metrics import Errors
-from w2b_tf.families.pose.data import PoseData
-from w2b_tf.families.pose.scoring import Predictions, predict
 from w2b_tf.training.finetune.weights import load_starting_model
+from w2b_tf.training.loading import load_model
 from w2b_tf.training.run import Run
-from w2b_tf.training.train import load_model
+from w2b_tf.viz.table_formats import aligned
 
 _ROWS = {"before": "before", "shifted": "before, shifted", "after": "after"}
 
 
-def before_and_after(run: Run, data: PoseData | None = None) -> dict[str, Any]:
+def before_and_after(run: Run, data: Any = None) -> dict[str, Any]:
     """On the test frames of `data`, by default the run's own, or with none on its validation ones.
 
     `shifted` is the old model less its mean error on the training frames. That much of the gain
     is only a constant offset, such as one between two sensors.
     """
-    data = data or PoseData(Store(run.data_folder()), run.plan.split)
-    store = data.store
+    data = data or run.open_data(with_extra=False)
+    store, predict = data.store, cast(Any, run.plan.family).predict
     tested = store.known(store.all_positions(data.source("test").pieces)).any()
     subset: Subset = "test" if tested else "validation"
     start = load_starting_model(run)
@@ -53,16 +52,13 @@ def before_and_after(run: Run, data: PoseData | None = None) -> dict[str, Any]:
 
 def format_gain(report: dict[str, Any]) -> str:
     frames = f"{report['frames']:,} {'simulated ' * report['simulated']}{report['subset']} frames"
-    has_radius = "radius" in report["after"]
-    lines = [
-        f"Error in mm on {frames}, which it did not train on:",
-        f"{'':16}{'absolute':>10}{'root-aligned':>14}" + f"{'radius':>8}{'holds':>7}" * has_radius,
-    ]
+    rows = [["", "absolute", "root-aligned", *["radius", "holds"] * ("radius" in report["after"])]]
     for key, name in _ROWS.items():
         row = report[key]
-        lines.append(f"{name:16}{row['mpjpe_mm']:10.1f}{row['root_aligned_mm']:14.1f}")
-        if has_radius:
-            lines[-1] += f"{row['radius']['mean_mm']:8.0f}{row['radius']['coverage']:7.0%}"
+        rows.append([name, f"{row['mpjpe_mm']:.1f}", f"{row['root_aligned_mm']:.1f}"])
+        if radius := row.get("radius"):
+            rows[-1] += [f"{radius['mean_mm']:.0f}", f"{radius['coverage']:.0%}"]
+    lines = [f"Error in mm on {frames}, which it did not train on:", *aligned(rows)]
     change = report["after"]["mpjpe_mm"] / report["before"]["mpjpe_mm"] - 1
     verdict = f"The error fell by {-change:.0%}."
     if change >= 0:

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch
 from data_pipeline.loading.examples import Examples, StoredWindows
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.skeletons import PARTS
+from data_pipeline.windows import Arrays
 from w2b_tf.models.config import InputConfig
 from w2b_tf.training.stage import Mean
 
@@ -50,10 +50,3 @@ def code_choices(
 def codebook_use(sums: Arrays) -> dict[str, float]:
     """The share of each part's codes that was chosen at least once."""
     return {f"codebook_use/{part}": float(np.mean(sums[f"{part}/choices"] > 0)) for part in PARTS}
-
-
-def summarise(figures: dict[str, float]) -> str:
-    parts = [f"{key} {value:.1f}" for key, value in figures.items() if key.endswith("_mm")]
-    if use := [value for key, value in figures.items() if key.startswith("codebook_use/")]:
-        parts.append(f"{min(use):.0%} or more of each codebook used")
-    return ", ".join(parts)

@@ -12,8 +12,8 @@ import tensorflow as tf
 
 from data_pipeline.loading.batching import ordered_batches
 from data_pipeline.loading.examples import Examples, Source
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.records import Subset
+from data_pipeline.windows import Arrays
 from w2b_tf.families.stream.sequence_stages import COVERAGE, StreamLocalizationStage
 from w2b_tf.models.weights import named_arrays
 
@@ -62,3 +62,11 @@ def fit_widening(stage: StreamLocalizationStage, best: Arrays, share: float) -> 
     needed = [np.quantile(j.compressed(), COVERAGE) if j.count() else 0.0 for j in joints]
     model.calibration.stranger.assign(np.sqrt(share * np.maximum(needed, 0)))
     return named_arrays(model.calibration.weights)
+
+
+class StreamTuningStage(StreamLocalizationStage):
+    """Fine-tunes a trained model, and fits its radius to the new data."""
+
+    def kept_weights(self, best: Arrays) -> Arrays:
+        # The old widening was for strangers in another room, and would now be far too much.
+        return best | fit_widening(self, best, share=1.0)

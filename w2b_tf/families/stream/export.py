@@ -1,21 +1,17 @@
-"""A streaming model as a SavedModel, and as a LiteRT file."""
+"""A streaming model's graphs for an export."""
 
-from pathlib import Path
+from functools import partial
 
 import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch
-from w2b_tf.families.wave2body.export import (
-    card_signature,
-    convert_to_litert,
-    window_inputs,
-    window_signatures,
-)
+from w2b_tf.families.pose.export import window_inputs, window_signatures
 from w2b_tf.models.frames import cap_frames, pad_frames
 from w2b_tf.models.stream.network import Stream
+from w2b_tf.serving.export.writer import Graphs, traced
 
 
-def write_saved_model(model: Stream, folder: Path, card: str) -> None:
+def export_graphs(model: Stream) -> Graphs:
     """From raw points to joints, in stock ops: for a window of frames, or for one and a state."""
     spec = model.spec
 
@@ -50,28 +46,18 @@ def write_saved_model(model: Stream, folder: Path, card: str) -> None:
         tf.TensorSpec([None], tf.float32, "elapsed_s"),
         **{name: tf.TensorSpec([None, w], name=name) for name, w in spec.state_widths.items()},
     )
-    root = tf.Module()
-    root.weights = list(one_step.variables)  # Leaves out what only training needs.
-    signatures = window_signatures(window, spec.input, "joints", "radius", "valid")
-    signatures |= {"step": one_step, "card": card_signature(card)}
-    tf.saved_model.save(root, str(folder), signatures)
-
-
-def write_litert(model: Stream, path: Path) -> None:
-    """One frame of one person, already capped and padded. `inference.litert` does that."""
-    config = model.spec.input
-    shapes = {
-        "points": [1, 1, config.max_points, len(config.channels)],
-        "present": [1, 1, config.max_points],
+    # LiteRT gets one frame of one person, which `inference.runtimes` has capped and padded.
+    frame = {
+        "points": [1, 1, spec.input.max_points, len(spec.input.channels)],
+        "present": [1, 1, spec.input.max_points],
         "elapsed_s": [1, 1],
-        **{name: [1, width] for name, width in model.spec.state_widths.items()},
+        **{name: [1, width] for name, width in spec.state_widths.items()},
     }
-    network = tf.function(lambda **frames: _newest(model, frames), autograph=False)
-    inputs = {name: tf.TensorSpec(shape, name=name) for name, shape in shapes.items()}
-    function = network.get_concrete_function(**inputs)
-    root = tf.Module()
-    root.weights = list(function.variables)
-    convert_to_litert(function, root, path)
+    return Graphs(
+        window_signatures(window, spec.input, "joints", "radius", "valid") | {"step": one_step},
+        one_step.variables,  # Leaves out what only training needs.
+        traced(partial(_newest, model), frame),
+    )
 
 
 def _newest(model: Stream, frames: Batch) -> Batch:

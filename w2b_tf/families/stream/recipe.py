@@ -1,12 +1,14 @@
 """Recipes for the streaming model."""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from w2b_tf.families.pose.schedules import BodyTraining
 from w2b_tf.models.config import Fraction, PoseStatistics, settings
 from w2b_tf.models.stream.config import StreamArchitecture, StreamInput, StreamSpec
-from w2b_tf.training.recipes import BaseRecipe, BodyTraining, Schedule, StagePlan
+from w2b_tf.training.recipes import BaseRecipe, Scenes, Schedule, StagePlan
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -85,8 +87,10 @@ class StreamRecipe(BaseRecipe):
         twin = (*tokenizers, "translator") if is_innocent else tokenizers
         body_reads = ("facts", *self.body_tokenizer.reads, "simulation")
         return {
-            "radar_tokenizer": StagePlan((), (self.input, model.radar), ("facts", "unlabelled")),
-            "body_tokenizer": StagePlan((), (model.body,), body_reads),
+            "radar_tokenizer": StagePlan(
+                (), (self.input, model.radar), ("facts", "unlabelled"), paired=False
+            ),
+            "body_tokenizer": StagePlan((), (model.body,), body_reads, paired=False),
             "translator": StagePlan(tokenizers, sizes, ("simulation", *self.translator.reads)),
             "localization": StagePlan((*tokenizers, "translator"), (), self.localization.reads),
             "calibration": StagePlan(twin, sizes, ("simulation", *self.calibration.reads)),
@@ -99,3 +103,21 @@ class StreamRecipe(BaseRecipe):
     def optional_channels(self) -> tuple[str, ...]:
         """Those that the model has learnt to do without."""
         return self.input.channels[3:] if self.variation.channel_dropout else ()
+
+    @property
+    def labels_each(self) -> int:
+        return self.input.frames
+
+    @property
+    def scenes(self) -> Scenes | None:
+        radars = "" if self.simulated_radars == "mars" else f"-{self.simulated_radars}"
+        minutes = self.simulated_minutes
+        return Scenes(minutes, f"{minutes:g}{radars}") if minutes else None
+
+    def shortened(self, steps: int) -> Self:
+        minutes = min(self.simulated_minutes, max(steps / 20, 0.5))
+        return replace(super().shortened(steps), simulated_minutes=minutes)
+
+    @property
+    def frame_points(self) -> int:
+        return self.input.max_points

@@ -6,10 +6,10 @@ import tensorflow as tf
 from data_pipeline.loading.augmentation import drop_points, vary_body, vary_radar
 from data_pipeline.loading.batching import Batch
 from data_pipeline.loading.examples import Examples
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.records import Subset
-from w2b_tf.families.pose.data import PoseData
+from data_pipeline.windows import Arrays
 from w2b_tf.families.pose.losses import code_choices, codebook_use
+from w2b_tf.families.stream.data import StreamData
 from w2b_tf.families.stream.recipe import SequenceTraining, Variation
 from w2b_tf.families.stream.tokenizer_stages import as_tokenized
 from w2b_tf.models.bones import bone_vectors, length, twin_vectors
@@ -44,9 +44,10 @@ class StreamTranslatorStage(Stage):
     schedule: SequenceTraining
 
     def __init__(
-        self, model: Stream, data: PoseData, schedule: SequenceTraining, variation: Variation
+        self, model: Stream, data: StreamData, schedule: SequenceTraining, variation: Variation
     ) -> None:
-        self.model, self.data, self.schedule, self.variation = model, data, schedule, variation
+        super().__init__(model, data, schedule)
+        self.variation = variation
         self.loss_weights = {
             "pose": 1.0,
             "embedding": schedule.embedding_weight,
@@ -179,7 +180,7 @@ class StreamLocalizationStage(StreamTranslatorStage):
     selected_on = "mpjpe_mm"
 
     def __init__(
-        self, model: Stream, data: PoseData, schedule: SequenceTraining, variation: Variation
+        self, model: Stream, data: StreamData, schedule: SequenceTraining, variation: Variation
     ) -> None:
         super().__init__(model, data, schedule, variation)
         self.loss_weights |= {

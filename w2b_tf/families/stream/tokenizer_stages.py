@@ -7,8 +7,8 @@ from data_pipeline.loading.batching import Batch
 from data_pipeline.loading.examples import Examples
 from data_pipeline.records import Subset
 from w2b_tf.families.pose.body_stage import BodyStage
-from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.pose.losses import root_centred
+from w2b_tf.families.stream.data import StreamData
 from w2b_tf.models.bones import with_lengths
 from w2b_tf.models.frames import cap_frames, pack_frames
 from w2b_tf.models.stream.frame_tokenizer import centre_frames
@@ -25,8 +25,8 @@ class FrameStage(Stage):
     selected_on = "chamfer_mm"
     caches_validation = False
 
-    def __init__(self, model: Stream, data: PoseData, schedule: Schedule) -> None:
-        self.model, self.data, self.schedule = model, data, schedule
+    def __init__(self, model: Stream, data: StreamData, schedule: Schedule) -> None:
+        super().__init__(model, data, schedule)
         self.loss_weights = {"chamfer": 1.0}
         self.rates = dict.fromkeys([model.radar_tokenizer, model.radar_decoder], schedule.rate)
 

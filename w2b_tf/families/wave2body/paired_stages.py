@@ -6,8 +6,8 @@ import tensorflow as tf
 from data_pipeline.loading.augmentation import drop_points, scale_and_shift
 from data_pipeline.loading.batching import Batch
 from data_pipeline.loading.examples import Examples
-from data_pipeline.loading.windows import Arrays
 from data_pipeline.records import Subset
+from data_pipeline.windows import Arrays
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.pose.losses import (
     code_choices,
@@ -18,9 +18,9 @@ from w2b_tf.families.pose.losses import (
     resampled,
     root_centred,
 )
+from w2b_tf.families.wave2body.recipe import LocalizationTraining, TranslatorTraining
 from w2b_tf.models.grouping import merge_frames, to_patches
 from w2b_tf.models.wave2body.network import Wave2Body
-from w2b_tf.training.recipes import LocalizationTraining, TranslatorTraining
 from w2b_tf.training.stage import Mean, Measures, Stage
 from w2b_tf.viz.pictures import pose_picture
 
@@ -30,7 +30,7 @@ class TranslatorStage(Stage):
     schedule: TranslatorTraining
 
     def __init__(self, model: Wave2Body, data: PoseData, schedule: TranslatorTraining) -> None:
-        self.model, self.data, self.schedule = model, data, schedule
+        super().__init__(model, data, schedule)
         self.loss_weights = {"embedding": schedule.embedding_weight, "pose": schedule.pose_weight}
         self.rates = {model.translator: schedule.rate}
         if schedule.tune_radar:

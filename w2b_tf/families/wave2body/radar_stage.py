@@ -7,10 +7,10 @@ from data_pipeline.loading.batching import Batch
 from data_pipeline.loading.examples import Examples
 from data_pipeline.records import Subset
 from w2b_tf.families.pose.data import PoseData
+from w2b_tf.families.wave2body.recipe import RadarTraining
 from w2b_tf.models.grouping import merge_frames, to_patches
 from w2b_tf.models.wave2body.network import Wave2Body
 from w2b_tf.ops.api import chamfer_distance
-from w2b_tf.training.recipes import RadarTraining
 from w2b_tf.training.stage import Mean, Measures, Stage
 from w2b_tf.viz.pictures import cloud_picture
 
@@ -20,7 +20,7 @@ class RadarStage(Stage):
     schedule: RadarTraining
 
     def __init__(self, model: Wave2Body, data: PoseData, schedule: RadarTraining) -> None:
-        self.model, self.data, self.schedule = model, data, schedule
+        super().__init__(model, data, schedule)
         self.loss_weights = {"chamfer": 1.0, "attributes": schedule.attribute_weight}
         self.rates = dict.fromkeys([model.radar_tokenizer, model.radar_decoder], schedule.rate)
 

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from data_pipeline.io.files import atomic_write
 from data_pipeline.records import Frame
 from data_pipeline.skeletons import Skeleton
 from w2b_tf.inference.card import Card
-from w2b_tf.inference.followers import Person
+from w2b_tf.inference.followers import Person, by_name
 from w2b_tf.inference.outputs.angles import angle_names, joint_angles
 from w2b_tf.inference.outputs.context import Context, Frames
 
@@ -34,18 +32,7 @@ def frame_line(card: Card, frame: Frame, people: Sequence[Person], angles: bool 
 
 
 def _person(skeleton: Skeleton, person: Person, angles: bool) -> dict[str, Any]:
-    names = skeleton.joints
-    fields = {"id": int(person.id), "state": person.state, "joints": _named(names, person.joints)}
-    if person.radius is not None:
-        fields["radius"] = _named(names, person.radius)
+    fields = person.to_dict()
     if angles:
-        degrees = joint_angles(skeleton, person.joints)
-        fields["angles"] = _named(angle_names(skeleton), degrees, decimals=2)
-    return fields | {"posture": person.posture, "speed_mps": round(person.speed_mps, 5)}
-
-
-def _named(names: Sequence[str], values: np.ndarray, decimals: int = 5) -> dict[str, Any]:
-    rounded = values.astype(np.float64).round(decimals)  # In float32, 0.1 prints 17 digits.
-    if not (known := np.isfinite(rounded)).all():
-        rounded = np.where(known, rounded, np.array(None))  # JSON has no NaN.
-    return dict(zip(names, rounded.tolist(), strict=True))
+        fields["angles"] = by_name(angle_names(skeleton), joint_angles(skeleton, person.joints), 2)
+    return fields

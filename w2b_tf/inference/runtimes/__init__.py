@@ -1,14 +1,13 @@
-"""The ways to run an export. Each is a module with `Windows` and `Steps`, which take a version."""
+"""The ways to run an export. Each is a module whose `load` takes an export."""
 
 import importlib
 from collections.abc import Callable
-from pathlib import Path
 
 from data_pipeline.errors import InputError
-from data_pipeline.loading.windows import Arrays
-from w2b_tf.inference.card import Card
+from data_pipeline.windows import Arrays
+from w2b_tf.inference.export import Export
 
-# The export's `body_tokens` signature, or for a streaming model its `step`.
+# The signature that the export's card names.
 Runtime = Callable[[Arrays], Arrays]
 
 RUNTIMES = {
@@ -17,11 +16,13 @@ RUNTIMES = {
 }
 
 
-def load_runtime(name: str, version: Path) -> Runtime:
+def load_runtime(name: str, export: Export) -> Runtime:
     if name not in RUNTIMES:
         raise InputError(f"Unknown runtime {name!r}. Choose from {', '.join(RUNTIMES)}.")
+    if name not in export.card.runtimes:
+        raise InputError(f"{export.version}: has only the {export.card.runtimes[0]} runtime.")
     try:
         module = importlib.import_module(f"{__name__}.{name}")
     except ImportError as error:
         raise InputError(f"Runtime {name} is not available ({error}). {RUNTIMES[name]}") from error
-    return (module.Steps if Card.read(version).stream else module.Windows)(version)
+    return module.load(export)

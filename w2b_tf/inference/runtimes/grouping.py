@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from data_pipeline.loading.windows import LARGEST_VALUE, Arrays
+from data_pipeline.windows import LARGEST_VALUE, Arrays
 from w2b_tf.inference.card import Card
 from w2b_tf.ops import numpy as ops
 

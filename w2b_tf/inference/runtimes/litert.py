@@ -1,6 +1,7 @@
 """Runs an export with LiteRT and the native grouping kernel, and no TensorFlow."""
 
 import functools
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from ai_edge_litert.interpreter import Interpreter
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.processes import cores
-from data_pipeline.loading.windows import Arrays
-from w2b_tf.inference.card import LITERT, Card
+from data_pipeline.windows import Arrays
+from w2b_tf.inference.card import Card, Streaming
+from w2b_tf.inference.export import LITERT, Export
 from w2b_tf.inference.runtimes.grouping import cap_frame, group_window
 
 
@@ -22,9 +24,18 @@ def _load(version: Path, threads: int) -> Any:
         raise InputError(f"{version / LITERT}: missing or cut off. Export it again.") from error
 
 
-class Windows:
-    def __init__(self, version: Path) -> None:
-        self._card, self._version, self._cores = Card.read(version), version, cores()
+def load(export: Export) -> Callable[[Arrays], Arrays]:
+    card = export.card_as(Card)
+    return (
+        _StatefulSteps(export.version, card.stream)
+        if card.stream
+        else _Windows(export.version, card)
+    )
+
+
+class _Windows:
+    def __init__(self, version: Path, card: Card) -> None:
+        self._card, self._version, self._cores = card, version, cores()
         self._shared = _load(self._version, self._cores)
         self._slots = self._shared.get_output_details()["codes"]["shape"][1]
 
@@ -55,10 +66,8 @@ class Windows:
         return {"joints": joints, "codes": codes, "valid": valid}
 
 
-class Steps:
-    def __init__(self, version: Path) -> None:
-        streaming = Card.read(version).stream
-        assert streaming
+class _StatefulSteps:
+    def __init__(self, version: Path, streaming: Streaming) -> None:
         self._streaming, self._network = streaming, _load(version, threads=1)
 
     def __call__(self, inputs: Arrays) -> Arrays:

@@ -34,6 +34,7 @@ class StreamInput(BaseInput):
 class FrameConfig:
     point_widths: tuple[PositiveInt, ...] = (32, 64)
     width: PositiveInt = 192
+    encoder: str | None = None  # A registered Keras layer, in place of those on single points.
 
 
 @settings

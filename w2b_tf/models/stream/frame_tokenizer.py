@@ -9,6 +9,7 @@ from keras import ops
 from w2b_tf.layers.dense import Mlp, Module, Tensor, dense, layer_norm
 from w2b_tf.layers.memory import running_mean
 from w2b_tf.layers.points import BODY_M
+from w2b_tf.models.encoders import encode_sets, own_encoder
 from w2b_tf.models.stream.config import FrameConfig, StreamSpec
 
 LONGEST_STEP_S = 0.5
@@ -85,21 +86,36 @@ class FrameTokenizer(Module):
     def __init__(self, spec: StreamSpec, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.spec, config = spec, spec.architecture.radar
+        self.encoder = own_encoder(config.encoder, config.width)
         self.points = [
             dense(width, f"points_{i}", activation="relu", dtype=None if i else "float32")
-            for i, width in enumerate(config.point_widths)
+            for i, width in enumerate(() if config.encoder else config.point_widths)
         ]
         self.mix = dense(config.width, "mix")
         self.norm = layer_norm("norm")
 
-    def call(self, centred: dict) -> Tensor:
+    def call(self, centred: dict, training: bool = False) -> Tensor:
         """[batch, frames, width]."""
-        largest, sums = (self._packed if "packed" in centred else self._padded)(centred)
         counts = ops.sum(centred["present"], axis=-1, keepdims=True)
-        # A sum would all but vanish on a radar that gives three points a frame.
-        pooled = [largest, sums / (counts + 2 if self.spec.input.relative else TYPICAL_POINTS)]
+        if self.encoder is not None:
+            pooled = [self._encoded(centred, counts, training)]
+        else:
+            largest, sums = (self._packed if "packed" in centred else self._padded)(centred)
+            # A sum would all but vanish on a radar that gives three points a frame.
+            pooled = [largest, sums / (counts + 2 if self.spec.input.relative else TYPICAL_POINTS)]
         mixed = self.mix(ops.concatenate([*pooled, centred["summary"]], axis=-1))
         return ops.gelu(self.norm(mixed), approximate=False)
+
+    def _encoded(self, centred: dict, counts: Tensor, training: bool) -> Tensor:
+        """A user's encoder gets no mask, so each frame repeats its points up to `max_points`."""
+        points, spec = centred["points"], self.spec
+        slots = ops.arange(spec.input.max_points) % ops.maximum(ops.cast(counts, "int32"), 1)
+        chosen = ops.equal(slots[..., None], ops.arange(ops.shape(points)[2]))
+        points = ops.matmul(ops.cast(chosen, "float32"), points)
+        others = points[..., 3:] / np.array(spec.data.attribute_scales, np.float32)
+        sets = ops.concatenate([points[..., :3] - centred["centres"][:, :, None], others], -1)
+        encoded = encode_sets(self.encoder, sets, spec.architecture.radar.width, training)
+        return ops.cast(encoded, "float32") * ops.minimum(counts, 1.0)
 
     def _embed(self, points: Tensor, centres: Tensor, means: Tensor) -> Tensor:
         each = _features(self.spec, points, centres, means if self.spec.input.relative else None)

@@ -115,7 +115,7 @@ class Stream(keras.Model):
         spec, state = self.spec, self.state_of(frames)
         centred = centre_frames(spec, frames, state)
         periods = centred["passed_s"] * spec.data.frame_rate
-        tokens = self.radar_tokenizer(centred)
+        tokens = self.radar_tokenizer(centred, training=training)
         heads = self.translator(tokens, periods, state["state_memory"], training=training)
         outputs = state | self._decode(heads)
         outputs |= {"state_centre": centred["state"], "state_memory": heads["memories"][:, -1]}

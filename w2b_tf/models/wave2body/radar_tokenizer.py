@@ -5,29 +5,17 @@ from typing import Any
 import keras
 from keras import ops
 
-from data_pipeline.errors import InputError
 from w2b_tf.layers.attention import Block
 from w2b_tf.layers.dense import Mlp, Module, Tensor, dense, layer_norm, learned_table
 from w2b_tf.models.config import InputConfig, RadarConfig
-
-
-def _registered(name: str) -> Any:
-    """A run holds only the name, so opening someone's run imports and runs none of their code."""
-    if (kind := keras.saving.get_registered_object(name)) is None:
-        raise InputError(
-            f"model.radar.encoder: no Keras layer is registered as {name!r}. Run this from a "
-            "script that defines it with keras.saving.register_keras_serializable."
-        )
-    return kind
+from w2b_tf.models.encoders import encode_sets, own_encoder
 
 
 class RadarTokenizer(Module):
     def __init__(self, config: RadarConfig, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.width = width = config.width
-        self.encoder = (
-            _registered(config.encoder)(width, name="encoder") if config.encoder else None
-        )
+        self.encoder = own_encoder(config.encoder, width)
         if not config.encoder:
             self._add_patch_encoder(config)
         self.position = Mlp([width, width], reads_metres=True, name="position")
@@ -52,21 +40,11 @@ class RadarTokenizer(Module):
     def embed(self, patches: Tensor, training: bool) -> Tensor:
         """The corrected patch encoder: each point meets its patch's maximum before pooling."""
         if self.encoder is not None:
-            return self._embed_with_own(patches, training)
+            return encode_sets(self.encoder, patches, self.width, training)
         each = ops.gelu(self.points(patches, training=training), approximate=False)
         fused = self.fusion_point(each) + self.fusion_patch(ops.max(each, axis=2, keepdims=True))
         fused = self.dropout(ops.gelu(fused, approximate=False), training=training)
         return ops.max(self.fusion_norm(self.fusion_output(fused)), axis=2)
-
-    def _embed_with_own(self, patches: Tensor, training: bool) -> Tensor:
-        assert self.encoder is not None
-        rows = self.encoder(ops.reshape(patches, (-1, *patches.shape[2:])), training=training)
-        if tuple(rows.shape[1:]) != (self.width,):
-            raise InputError(
-                f"model.radar.encoder must give {self.width} values a patch (model.radar.width), "
-                f"not an array of shape {tuple(rows.shape[1:])}."
-            )
-        return ops.reshape(rows, (-1, ops.shape(patches)[1], self.width))
 
     def contextualise(self, embeddings: Tensor, grouped: dict, training: bool) -> Tensor:
         tokens = embeddings + self.position(grouped["centres"])

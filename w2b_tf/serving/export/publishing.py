@@ -8,32 +8,24 @@ from absl import logging
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import atomic_write
-from w2b_tf.inference.card import (
-    CARD,
-    MODEL_NAME,
-    REQUEST,
-    SHIPPED,
-    find_version,
-    task_of_export,
-    versions,
-)
+from w2b_tf.inference.card import BaseCard
+from w2b_tf.inference.export import CARD, MODEL_NAME, REQUEST, Export, versions
 from w2b_tf.serving.server import configs
-from w2b_tf.tasks import POINTS, Task
 
 
 @contextmanager
-def next_version(folder: Path, task: Task) -> Iterator[Path]:
+def next_version(folder: Path, card: BaseCard) -> Iterator[Path]:
     """Yields the path of the version to write, and then adds what a server needs beside it."""
     if folder.exists() and (not folder.is_dir() or (folder / CARD).exists()):
         raise InputError(f"{folder}: --out must be a folder to hold versions, or a new name.")
     earlier = versions(folder)
-    found = task
+    found = card
     with suppress(InputError):  # A server passes over a damaged version.
-        found = task_of_export(find_version(folder))
-    if found is not task:
+        found = Export.read(folder).card
+    if found.task != card.task:
         raise InputError(
             f"{folder}: holds a model for {found.reads}, whose clients could not call one for "
-            f"{task.reads}. Choose another --out."
+            f"{card.reads}. Choose another --out."
         )
     version = folder / str(max(earlier, default=0) + 1)
     is_new = not folder.exists()
@@ -58,11 +50,11 @@ def next_version(folder: Path, task: Task) -> Iterator[Path]:
 
 def export_shipped(folder: Path) -> Path:
     """Adds the shipped model to `folder` as its next version, and returns that."""
-    source = find_version(SHIPPED)
-    with next_version(folder, POINTS) as version, atomic_write(version) as draft:
+    shipped = Export.read()
+    with next_version(folder, shipped.card) as version, atomic_write(version) as draft:
         # File by file, so as not to inherit the modes of a read-only installation.
-        for path in filter(Path.is_file, source.rglob("*")):
-            copy = draft / path.relative_to(source)
+        for path in filter(Path.is_file, shipped.version.rglob("*")):
+            copy = draft / path.relative_to(shipped.version)
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(path.read_bytes())
     return version

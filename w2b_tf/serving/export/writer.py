@@ -1,42 +1,85 @@
-"""A request for each signature: to show users, and to warm a version up before it serves."""
+"""Writes one version of an export, whatever its family."""
 
+import contextlib
+import io
 import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from data_pipeline.loading.windows import Arrays
-from w2b_tf.inference.card import CARD_INPUT, MODEL_NAME, REQUEST, WARM_UP, Card
+from data_pipeline.io.files import write_json
+from data_pipeline.loading.batching import Batch
+from data_pipeline.windows import Arrays
+from w2b_tf.inference.card import BaseCard
+from w2b_tf.inference.export import (
+    CARD,
+    CARD_INPUT,
+    LITERT,
+    MODEL_NAME,
+    REQUEST,
+    WARM_UP,
+    warm_up_inputs,
+)
+from w2b_tf.models.weights import weights_fingerprint
+from w2b_tf.ops.api import portable_only
 from w2b_tf.serving.server.tensors import to_proto
+from w2b_tf.training.recipes import BaseRecipe
+from w2b_tf.training.registry import family_of
 
 
-def example_inputs(card: Card) -> dict[str, Arrays]:
-    """By signature. The person is a made-up column of points, so that no user's data is shipped."""
-    column = np.ones((8, len(card.channels)), np.float32)
-    column[:, :3] = card.grouping.origin if card.grouping else (0, 2, 0)
-    column[:, 2] += np.linspace(-0.4, 0.5, len(column))
-    if card.grouping:
-        column[:, 3:] = card.grouping.attribute_scales
-    frames = card.window.frames
-    window = card.window.stack([[column] * frames], [np.arange(frames) / card.frame_rate])
-    examples = {
-        "serving_default": window,
-        "body_tokens": window,
-        "card": {CARD_INPUT: np.zeros(1, np.int32)},
-    }
-    if card.stream:
-        examples["step"] = {
-            "points": column[None],
-            "lengths": np.array([len(column)], np.int32),
-            "elapsed_s": np.array([1 / card.frame_rate], np.float32),
-            **card.stream.new_state(),
-        }
-    return examples
+class Graphs(NamedTuple):
+    """What a family makes of its model for an export."""
+
+    signatures: dict[str, Any]  # Each a tf.function with an input signature, or a concrete one.
+    variables: Sequence[tf.Variable]  # Those that they read.
+    litert: Any = None  # A concrete function.
 
 
-def write_examples(examples: dict[str, Arrays], version: Path) -> None:
+def traced(function: Callable[[Batch], Batch], shapes: Mapping[str, Sequence[int | None]]) -> Any:
+    """As a concrete function of float inputs that have these names and shapes."""
+    inputs = {name: tf.TensorSpec(shape, name=name) for name, shape in shapes.items()}
+    return tf.function(lambda **x: function(x), autograph=False).get_concrete_function(**inputs)
+
+
+def write_version(recipe: BaseRecipe, model: keras.Model, card: BaseCard, version: Path) -> None:
+    card = replace(card, fingerprint=weights_fingerprint(model))
+    write_json(version / CARD, card)
+    text, owner = (version / CARD).read_text("utf-8"), tf.Module()
+    # TF Serving hands out no file of an export, so the graph has a copy of the card.
+    read_card = tf.function(
+        lambda rows: {"card": tf.fill(tf.shape(rows), text)},
+        input_signature=[tf.TensorSpec([None], tf.int32, CARD_INPUT)],
+        autograph=False,
+    )
+    with portable_only():
+        signatures, variables, litert = family_of(recipe).export_graphs(model)
+        owner.weights = list(variables)
+        tf.saved_model.save(owner, str(version), signatures | {"card": read_card})
+    if litert:
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([litert], owner)
+        with contextlib.redirect_stdout(io.StringIO()):
+            (version / LITERT).write_bytes(converter.convert())
+    _write_examples(warm_up_inputs(card), version)
+
+
+def write_untrained(recipe: BaseRecipe, version: Path) -> keras.Model:
+    """To time."""
+    family = family_of(recipe)
+    statistics = family.made_up_statistics(recipe)
+    card = replace(family.make_card(recipe, statistics, None), recipe="untrained", simulated=True)
+    model = family.build_model(recipe, statistics)
+    write_version(recipe, model, card, version)
+    return model
+
+
+def _write_examples(examples: dict[str, Arrays], version: Path) -> None:
+    """A request to show users, and one for each signature to warm a version up."""
     inputs = {name: _brief(values) for name, values in examples["serving_default"].items()}
     request = {"signature_name": "serving_default", "inputs": inputs}
     (version / REQUEST).write_text(json.dumps(request) + "\n")

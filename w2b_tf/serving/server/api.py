@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from grpc import StatusCode
 
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 
 MOST_BYTES = 4 << 20
 MOST_VALUES = MOST_BYTES // 4  # In one tensor: gRPC can declare a vast one in a few bytes.

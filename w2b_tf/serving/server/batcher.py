@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 from w2b_tf.serving.server.api import MOST_VALUES
 from w2b_tf.serving.server.configs import MOST_ROWS
 

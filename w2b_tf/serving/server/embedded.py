@@ -14,8 +14,8 @@ from grpc import StatusCode
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 
 from data_pipeline.errors import InputError
-from data_pipeline.loading.windows import Arrays
-from w2b_tf.inference.card import versions
+from data_pipeline.windows import Arrays
+from w2b_tf.inference.export import versions
 from w2b_tf.serving.server.api import Message, RequestError, Signatures
 from w2b_tf.serving.server.batcher import Batcher
 from w2b_tf.serving.server.configs import KEPT_VERSIONS

@@ -5,8 +5,8 @@ from pathlib import Path
 import tensorflow as tf
 
 from data_pipeline.errors import InputError
-from data_pipeline.loading.windows import Arrays
-from w2b_tf.inference.card import CARD, CARD_INPUT, task_of_export
+from data_pipeline.windows import Arrays
+from w2b_tf.inference.export import CARD, CARD_INPUT, Export, warm_up_inputs
 from w2b_tf.serving.server.api import RequestError
 
 v1 = tf.compat.v1
@@ -16,11 +16,10 @@ class Servable:
     """It is warm, and has given a valid pose, by the time that it is made."""
 
     def __init__(self, version: Path) -> None:
-        task = task_of_export(version)
-        examples = task.example_inputs(task.read_card(version))
+        card = Export.read(version).card
         # Ops run in the calling thread, and a streaming model's are too small even to share out.
         config = v1.ConfigProto(
-            inter_op_parallelism_threads=-1, intra_op_parallelism_threads=int("step" in examples)
+            inter_op_parallelism_threads=-1, intra_op_parallelism_threads=int(card.has_state)
         )
         self._session = v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
@@ -32,7 +31,7 @@ class Servable:
                 self.signatures["card"] = v1.saved_model.predict_signature_def(
                     {CARD_INPUT: rows}, {"card": cards}
                 )
-        for name, inputs in examples.items():
+        for name, inputs in warm_up_inputs(card).items():
             if not all(self.run(name, inputs).get("valid", [True])):
                 raise InputError(f"Its {name} gives no valid pose for an example.")
 

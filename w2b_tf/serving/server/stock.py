@@ -15,7 +15,7 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from data_pipeline.errors import InputError
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 from w2b_tf.inference.client import with_a_point
 from w2b_tf.serving.server import configs
 from w2b_tf.serving.server.api import Message, RequestError, Signatures

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 from w2b_tf.serving.server.api import MOST_VALUES, Message, RequestError
 from w2b_tf.serving.server.configs import MOST_ROWS
 

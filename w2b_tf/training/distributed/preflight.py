@@ -9,10 +9,10 @@ from typing import Any
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import remove_drafts
-from data_pipeline.store.manifest import Manifest
 from w2b_tf.training import run as runs
 from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.request import Request
+from w2b_tf.training.run import DataLink
 
 STALE_FOLDER = "One of them has an outdated view of the run's folder. Start them all again."
 
@@ -55,7 +55,7 @@ def _require_one_folder(folder: Path, workers: Workers) -> None:
 
 def _described(request: Request) -> dict[str, Any]:
     """Data counts by what it holds, so each machine may have its own copy."""
-    folders = {"data": [request.data]} | {kind: getattr(request, kind) for kind in runs.EXTRA_DATA}
+    folders = {"data": (request.data,), **request.extra}
     return {
         "the release of w2b-tf": version("w2b-tf"),
         "--recipe": request.recipe_name,
@@ -65,7 +65,7 @@ def _described(request: Request) -> dict[str, Any]:
         **request.recipe.flat(),
         **{
             f"the fingerprint of --{flag}": [
-                Manifest.read(folder).fingerprint for folder in given if folder.exists()
+                DataLink.to(folder, request.run).identity for folder in given if folder.exists()
             ]
             for flag, given in folders.items()
         },
@@ -74,7 +74,7 @@ def _described(request: Request) -> dict[str, Any]:
 
 def _require_rows(request: Request, replicas: int) -> None:
     for name in request.stages:
-        if (batch := getattr(request.recipe, name).batch) < replicas:
+        if (batch := request.recipe.schedule(name).batch) < replicas:
             raise InputError(
                 f"{name}: a batch of {batch} cannot be shared among {replicas} replicas. "
                 f"Use fewer, or --set {name}.batch={replicas} or more."

@@ -6,27 +6,23 @@ from pathlib import Path
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import read_json
-from data_pipeline.store.manifest import Manifest
-from w2b_tf.families.baseline.recipe import BaselineRecipe
-from w2b_tf.families.stream.recipe import StreamRecipe
-from w2b_tf.families.wave2body.presets import (
-    STREAM_TUNING,
-    TUNING_MINUTES,
-    TUNING_VARIATION,
-    WINDOW_TUNING,
-    PointRecipe,
-)
-from w2b_tf.inference.card import CARD, find_version, task_of_export
-from w2b_tf.models.config import PoseStatistics
-from w2b_tf.tasks import POINTS, Task
+from w2b_tf.inference.export import CARD, Export, find_version
 from w2b_tf.training import run as runs
+from w2b_tf.training.recipes import MAX_STEPS, BaseRecipe, Runtime
+from w2b_tf.training.registry import (
+    StoredRecipe,
+    StoredStatistics,
+    family_of,
+    presets,
+    recipe_named,
+)
 
 FORMAT_VERSION = 1
 RECORD = "origin.json"
 WEIGHTS = "origin.npz"
+TUNED = "+tuning"  # Ends the name of a fine-tuned recipe.
 SHIPPED = Path("shipped")  # As --from, unless the user has a folder of that name.
-_LEG_SETTINGS = ("stride_weight", "rhythm_weight", "settling_s")
-_CHANGEABLE = ("tuning.", "variation.", "runtime.", "simulated_minutes")
+_CHANGEABLE = ("tuning.", "variation.", "runtime.", "simulated_minutes", MAX_STEPS)
 
 
 @dataclass(frozen=True)
@@ -35,15 +31,14 @@ class ModelRecord:
 
     format_version: int
     recipe_name: str
-    recipe: PointRecipe
-    facts: PoseStatistics
+    recipe: StoredRecipe
+    facts: StoredStatistics
     simulated: bool
     in_saved_model: dict[str, str]  # Each weight that WEIGHTS lacks, and its key there.
 
     @classmethod
     def of(cls, plan: runs.Plan) -> "ModelRecord":
-        recipe, facts = plan.point_recipe, plan.point_facts
-        return cls(FORMAT_VERSION, plan.recipe_name, recipe, facts, plan.simulated, {})
+        return cls(FORMAT_VERSION, plan.recipe_name, plan.recipe, plan.facts, plan.simulated, {})
 
     @classmethod
     def read(cls, folder: Path) -> "ModelRecord":
@@ -53,13 +48,16 @@ class ModelRecord:
 @dataclass(frozen=True)
 class StartingModel:
     folder: Path  # A finished run, or a folder with RECORD and WEIGHTS.
-    origin: ModelRecord
+    record: ModelRecord
 
     @classmethod
     def find(cls, path: Path) -> "StartingModel":
         if (path / runs.RECORD).is_file():
             run = runs.Run(path)
-            _require_tunable(path, run.plan.task)
+            if not run.plan.family.tunable:
+                raise InputError(
+                    f"{path}: recipe {run.plan.recipe_name} cannot be fine-tuned. Leave out --from."
+                )
             run.require_finished("be fine-tuned")
             return cls(path, ModelRecord.of(run.plan))
         try:
@@ -69,63 +67,20 @@ class StartingModel:
                 f"{path}: {'not a model' if path.exists() else 'no such folder'}. --from takes a "
                 f"run, an export or `{SHIPPED}`."
             ) from error
-        _require_tunable(path, task_of_export(version))
-        folder = version / CARD.parent
-        if not (folder / RECORD).is_file():
-            raise InputError(
-                f"{version}: lacks {RECORD}, which fine-tuning needs. Give its run as --from, or "
-                "export that again."
-            )
-        return cls(folder, ModelRecord.read(folder))
-
-    def tuning_recipe(self) -> tuple[str, PointRecipe]:
-        name, recipe = self.origin.recipe_name.removesuffix("+tuning"), self.origin.recipe
-        if isinstance(recipe, BaselineRecipe):
-            raise InputError(f"{self.folder}: {name} is a baseline, which cannot be fine-tuned.")
-        if isinstance(recipe, StreamRecipe):
-            # Whether it can do without Doppler is part of the model's card.
-            variation = replace(TUNING_VARIATION, channel_dropout=recipe.variation.channel_dropout)
-            # Without the losses that taught it to step, it would forget how.
-            legs = {name: getattr(recipe.localization, name) for name in _LEG_SETTINGS}
-            recipe = replace(
-                recipe,
-                tuning=replace(STREAM_TUNING, **legs),
-                variation=variation,
-                simulated_minutes=min(recipe.simulated_minutes, TUNING_MINUTES),
-            )
-        else:
-            own = recipe.localization
-            tuning = replace(own, rate=own.rate / 2, head_rate=own.head_rate / 2, **WINDOW_TUNING)
-            recipe = replace(recipe, tuning=tuning)
-        return f"{name}+tuning", replace(recipe, runtime=type(recipe.runtime)())
-
-    def require_fitting(self, data: Path) -> None:
-        manifest, facts = Manifest.read(data), self.origin.facts
-        if manifest.skeleton is None or not manifest.channels:
-            raise InputError(f"{data}: fine-tuning needs points with labels. See `w2b pair`.")
-        if manifest.skeleton != facts.skeleton:
-            raise InputError(
-                f"{data}: has the {manifest.skeleton.name} skeleton, and the model "
-                f"{facts.skeleton.name}. Use a model with the same, or `w2b pair --skeleton "
-                f"{facts.skeleton.name}`."
-            )
-        if missing := [c for c in self.origin.recipe.input.channels if c not in manifest.channels]:
-            raise InputError(
-                f"{data}: has no {' or '.join(missing)} channel, which the model reads. Record "
-                "with it, or train a model without it (no --from, and --set input.channels=...)."
-            )
-        if facts.intensity not in (None, manifest.intensity):
-            raise InputError(
-                f"{data}: its intensity is {manifest.intensity}, and the model's "
-                f"{facts.intensity}. Start from a model that reads none, such as `{SHIPPED}`."
-            )
-
-
-def _require_tunable(model: Path, task: Task) -> None:
-    if task is not POINTS:
+        folder, name = version / CARD.parent, Export.read(version).card.recipe
+        if (folder / RECORD).is_file():
+            return cls(folder, ModelRecord.read(folder))
+        if name in presets() and not family_of(recipe_named(name)).tunable:
+            raise InputError(f"{path}: recipe {name} cannot be fine-tuned. Leave out --from.")
         raise InputError(
-            f"{model}: is a model for {task.reads}, which cannot be fine-tuned. Leave out --from."
+            f"{version}: lacks {RECORD}, which fine-tuning needs. Give its run as --from, or "
+            "export that again."
         )
+
+    def tuning_recipe(self) -> tuple[str, BaseRecipe]:
+        recipe = family_of(self.record.recipe).tuning_recipe(self.record.recipe)
+        name = self.record.recipe_name.removesuffix(TUNED) + TUNED
+        return name, replace(recipe, runtime=Runtime())
 
 
 def require_changeable(settings: Sequence[str]) -> None:
@@ -133,5 +88,5 @@ def require_changeable(settings: Sequence[str]) -> None:
         if not setting.strip().startswith(_CHANGEABLE):
             raise InputError(
                 f"--set {setting}: fine-tuning keeps the model as it is. It takes tuning.*, "
-                "variation.*, runtime.* and simulated_minutes."
+                "variation.*, runtime.*, simulated_minutes and max_steps."
             )

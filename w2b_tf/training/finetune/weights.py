@@ -10,11 +10,11 @@ import tensorflow as tf
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import atomic_write, fingerprint, read_arrays, write_arrays, write_json
-from data_pipeline.loading.windows import Arrays
+from data_pipeline.windows import Arrays
 from w2b_tf.models.weights import load_weights, named_arrays
 from w2b_tf.training import run as runs
-from w2b_tf.training.families import Model, make_model
 from w2b_tf.training.finetune.starting_model import RECORD, WEIGHTS, ModelRecord, StartingModel
+from w2b_tf.training.registry import family_of
 from w2b_tf.training.run import Run
 
 _VARIABLES = Path("variables", "variables")  # In a SavedModel.
@@ -38,7 +38,7 @@ def copy_starting_model(start: StartingModel, run: Path) -> str:
     if not folder.exists():
         with atomic_write(folder) as draft:
             write_arrays(draft / WEIGHTS, weights)
-            write_json(draft / RECORD, replace(start.origin, in_saved_model={}))
+            write_json(draft / RECORD, replace(start.record, in_saved_model={}))
     elif _fingerprint(read_arrays(folder / WEIGHTS, _REMEDY)) != _fingerprint(weights):
         raise InputError(
             f"{run}: this run started from another model. Leave out --from to go on with it, or "
@@ -47,10 +47,10 @@ def copy_starting_model(start: StartingModel, run: Path) -> str:
     return _fingerprint(weights)
 
 
-def load_starting_model(run: Run) -> Model:
+def load_starting_model(run: Run) -> keras.Model:
     """The model as it was before the run tuned it."""
-    origin = ModelRecord.read(run.folder / runs.START)
-    model = make_model(origin.recipe.spec(origin.facts))
+    record = ModelRecord.read(run.folder / runs.START)
+    model = family_of(record.recipe).build_model(record.recipe, record.facts)
     load_weights(model, run.folder / runs.START / WEIGHTS)
     return model
 
@@ -66,7 +66,7 @@ def _weights(start: StartingModel) -> Arrays:
         run = Run(start.folder)
         paths = weight_files(run, list(run.plan.recipe.stages()))
         return {name: w for path in paths for name, w in read_arrays(path, _REMEDY).items()}
-    weights, keys = read_arrays(start.folder / WEIGHTS, _REMEDY), start.origin.in_saved_model
+    weights, keys = read_arrays(start.folder / WEIGHTS, _REMEDY), start.record.in_saved_model
     try:
         saved = _saved_variables(start.folder.parent) if keys else {}
         return weights | {name: saved[key] for name, key in keys.items()}

@@ -5,14 +5,16 @@ import itertools
 import json
 import signal
 import socket
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import w2b_tf
 from data_pipeline.mounting import Mounting
 from tests.support import w2b, wire
-from tests.support.live import started, wait_until
+from tests.support.live import random_clouds, started, wait_until
 from tests.support.played_board import simulated_clouds
 
 CLOUDS = simulated_clouds()[:40]
@@ -191,3 +193,12 @@ def test_the_viewer_is_shown_each_frame_and_prints_nothing_among_the_lines(
 def test_flags_that_do_not_go_together_are_refused(plug_in, said, flags, cause):
     assert w2b(f"live {flags}") in (1, 2)
     assert cause in said()
+
+
+def test_the_python_iterator_reads_a_board_and_stops_it_when_left(plug_in):
+    board = plug_in([wire.floats(i, cloud) for i, cloud in enumerate(random_clouds(20))])
+    ports = dict(zip(("command_port", "data_port"), board.flags.split()[1::2], strict=True))
+    seen = w2b_tf.live(estimator=w2b_tf.load(runtime="litert"), every_frame=True, **ports)
+    assert [len(frame.points) for frame, _ in islice(seen, 5)] == [0, 3, 6, 2, 5]
+    seen.close()
+    assert board.heard[-1] == "sensorStop"

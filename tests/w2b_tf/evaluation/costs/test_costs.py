@@ -7,23 +7,25 @@ import tensorflow as tf
 from data_pipeline.io.files import write_json
 from data_pipeline.skeletons import SMPL_22
 from data_pipeline.store.points import Store
-from tests.support import STAGES, TINY_STREAM, copy_run, facts
-from w2b_tf.evaluation.costs import StageCost, costs, kept_costs
-from w2b_tf.evaluation.costs.measuring import count_inference, raw_batch, stage_cost
-from w2b_tf.families.pose.data import PoseData
-from w2b_tf.families.pose.statistics import find_statistics
-from w2b_tf.families.wave2body.presets import PAPER, STREAM
-from w2b_tf.serving.benchmark import full_windows
-from w2b_tf.training.families import make_model
-from w2b_tf.training.rehearsal import data_of
+from tests.support import STAGES, TINY_STREAM, copy_run, facts, make_model
+from w2b_tf.evaluation.costs import costs, kept_costs
+from w2b_tf.evaluation.costs.measuring import count_inference, stage_cost
+from w2b_tf.evaluation.costs.records import StageCost
+from w2b_tf.families.stream.data import StreamData
+from w2b_tf.families.stream.prediction import network_inputs
+from w2b_tf.families.stream.presets import STREAM
+from w2b_tf.families.wave2body.presets import PAPER
+from w2b_tf.models.grouping import group
+from w2b_tf.training.loading import load_model
+from w2b_tf.training.registry import family_of
 from w2b_tf.training.run import Run
-from w2b_tf.training.train import load_model
 
 
 def test_the_papers_model_has_its_published_size():
-    model = make_model(PAPER.spec(facts(SMPL_22)))
-    raw = {name: tf.constant(values) for name, values in full_windows(model.spec, 1).items()}
-    flops, parameters, used = count_inference(model, raw)
+    model = make_model(PAPER, facts(SMPL_22))
+    card = family_of(PAPER).make_card(PAPER, model.spec.data, None)
+    raw = tf.nest.map_structure(tf.constant, card.example_inputs(1, 256)["serving_default"])
+    flops, parameters, used = count_inference(model, group(model.spec, raw))
     classifier, radar_decoder, mask_token = 123_616, 131_712, 128
     assert parameters == 16_926_632 - classifier
     # The authors' figure without the body encoders still has these three.
@@ -35,13 +37,15 @@ def test_the_papers_model_has_its_published_size():
 
 
 def test_a_stream_is_counted_by_the_frame(simulated):
-    recipe, data = STREAM.changed(*TINY_STREAM), PoseData(Store(simulated), "cross_subject")
-    model = make_model(recipe.spec(find_statistics(data, recipe.input)))
+    recipe, data = STREAM.changed(*TINY_STREAM), StreamData(Store(simulated), "cross_subject")
+    model = make_model(recipe, family_of(recipe).find_statistics(data, recipe)[0])
     sequence = data.sequences(recipe.input, data.source("test")).load(np.array([5]))
     assert sequence["lengths"].shape == (1, 4)
     four_people, four_frames = (
-        count_inference(model, raw)[0]
-        for raw in (raw_batch(model, data, 4), tf.nest.map_structure(tf.constant, sequence))
+        count_inference(model, network_inputs(model, raw))[0]
+        for raw in tf.nest.map_structure(
+            tf.constant, (family_of(recipe).samples(model, data, 4), sequence)
+        )
     )
     # Not exactly: a sequence's running means are products over all pairs of its frames.
     assert four_people.products == pytest.approx(four_frames.products, rel=0.005)
@@ -49,7 +53,7 @@ def test_a_stream_is_counted_by_the_frame(simulated):
 
 
 def test_frozen_parts_count_in_every_step_unless_their_outputs_are_kept(trained):
-    run, model, data = Run(trained.folder), load_model(trained), data_of(trained)
+    run, model, data = Run(trained.folder), load_model(trained), trained.open_data()
     plain = [f"translator.{name}=0" for name in ("scale", "shift_m", "point_dropout")]
 
     def cost(cache_mb):
@@ -72,7 +76,7 @@ def test_costs_are_kept_until_a_stage_changes_and_ignore_the_callers_memory(trai
     ballast = tf.ones(100_000_000)
     measured = costs(run, [type("Known", (), {"stages": stages})])
     assert (measured.stages, measured.training_flops, measured.batch) == (stages, 4 * 32, 192)
-    raw = raw_batch(load_model(run), data_of(run), 192)
+    raw = run.plan.family.samples(load_model(run), run.open_data(), 192)
     least = 4 * measured.parameters + raw["points"].numpy().nbytes
     assert least < measured.peak_mib * 2**20 < len(ballast)
     assert costs(run) == measured  # Timed again, it would differ.

@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
+import w2b_tf
 from data_pipeline.errors import InputError
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece
-from data_pipeline.store.points import Store
-from tests.support import TINY, numbered_recording, w2b
+from data_pipeline.store.points import Store, read_prepared
+from tests.support import TINY, numbered_recording
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.families.pose.data import PoseData
-from w2b_tf.families.wave2body.presets import RECIPES
+from w2b_tf.training.registry import recipe_named
 from w2b_tf.training.request import make_request
 from w2b_tf.training.train import train
 
@@ -29,8 +30,8 @@ SHORT = ["input.frames=2", *(f"regression.{s}" for s in ("steps=60", "batch=16",
         "small_no_radar_tokenizer",
     ],
 )
-def test_it_learns_and_is_scored_as_it_was_validated(recipe, simulated, tmp_path, capsys):
-    stages = RECIPES[recipe].stages()
+def test_it_learns_and_is_scored_and_exported_as_it_was_validated(recipe, simulated, tmp_path):
+    stages = recipe_named(recipe).stages()
     lacking = ("input.patch_points", "translator.tune_radar", recipe.removeprefix("small_no_"))
     settings = SHORT if "regression" in stages else [s for s in TINY if not s.startswith(lacking)]
     if "body_tokenizer" in stages:
@@ -41,17 +42,20 @@ def test_it_learns_and_is_scored_as_it_was_validated(recipe, simulated, tmp_path
     assert fitted["mpjpe_mm"] < 0.7 * fitted["mean_pose"]["mpjpe_mm"]
     validated = run.result(list(stages)[-1]).validation["mpjpe_mm"]
     assert evaluate(run, "validation")["mpjpe_mm"] == pytest.approx(validated, rel=1e-3)
-    if recipe != "small_no_radar_tokenizer":
-        assert w2b(f"export {run.folder} --out {tmp_path / 'model'}") == 1
-        assert "only for comparison" in capsys.readouterr().err
-        assert not (tmp_path / "model").exists()
+
+    take = read_prepared(simulated, run.open_data().source("test").pieces[0].recording)
+    inputs, _ = next(iter(w2b_tf.dataset(run, batch=len(take))))
+    seen = w2b_tf.load(w2b_tf.export(run, tmp_path / "model")).predict(take)
+    expected = w2b_tf.load_model(run)(inputs)["joints"]
+    np.testing.assert_allclose([people[0].joints for _, people in seen], expected, atol=1e-3)
+    assert b"W2b>" not in (tmp_path / "model/1/saved_model.pb").read_bytes()
 
 
 def test_each_ablation_lacks_just_its_tokenizer():
     for size in ("small", "paper"):
-        whole = set(RECIPES[size].stages())
+        whole = set(recipe_named(size).stages())
         for part in ("body_tokenizer", "radar_tokenizer"):
-            assert set(RECIPES[f"{size}_no_{part}"].stages()) == whole - {part}
+            assert set(recipe_named(f"{size}_no_{part}").stages()) == whole - {part}
 
 
 def test_the_body_prior_has_the_poses_that_it_names(tmp_path):

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from tests.support import w2b
-from w2b_tf.families.heatmap import data
+from w2b_tf.families.heatmap import task
 from w2b_tf.training.run import Run
 
 BRIEFLY = " ".join(
@@ -23,8 +23,8 @@ def demo(tmp_path_factory):
     """The folder of a very short heatmap demo, and what it printed."""
     out, printed = tmp_path_factory.mktemp("heatmap") / "demo", io.StringIO()
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(printed):
-        patch.setattr(data, "SIMULATED_FRAMES", 1)
-        patch.setattr(data, "CLIP_FRAMES", 18)  # More than one batch of evaluation.
+        patch.setattr(task, "SIMULATED_FRAMES", 1)
+        patch.setattr(task, "CLIP_FRAMES", 18)  # More than one batch of evaluation.
         assert w2b(f"demo --task heatmap --out {out} {BRIEFLY}") == 0
     return out, printed.getvalue()
 

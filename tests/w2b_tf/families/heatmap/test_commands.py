@@ -13,7 +13,8 @@ from data_pipeline.heatmaps.mmvr_files import read_frame
 from data_pipeline.heatmaps.scaling import log_maps
 from data_pipeline.store.heatmaps import HeatmapStore
 from tests.support import w2b
-from w2b_tf.inference.card import CARD, Card
+from w2b_tf.inference.card import Card
+from w2b_tf.inference.export import CARD, card_as, parse_card
 from w2b_tf.inference.outputs import coco
 from w2b_tf.training.request import make_request
 from w2b_tf.viz.planes import PicturedFrame, planes_picture
@@ -160,4 +161,4 @@ def test_the_wrong_kind_is_refused_in_one_line(line, words, demo, simulated, tmp
 
 def test_a_client_for_point_clouds_refuses_a_served_model_for_heatmaps(heatmap_export):
     with pytest.raises(InputError, match="the server: is a model for heatmaps"):
-        Card.parse((heatmap_export / CARD).read_text(), "the server")
+        card_as(Card, parse_card((heatmap_export / CARD).read_text(), "it"), "the server")

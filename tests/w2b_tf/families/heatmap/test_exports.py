@@ -16,15 +16,14 @@ from data_pipeline.heatmaps.mmvr_files import read_recording
 from data_pipeline.options import Options
 from data_pipeline.preparation import write_store
 from data_pipeline.store.heatmaps import HeatmapStore
-from tests.support import ROOT, contents
+from tests.support import ROOT, contents, make_model
 from tests.support.heatmap_miniatures import mmvr_frame, write_mmvr
 from w2b_tf.families.heatmap.export import log_maps, write_saved_model
 from w2b_tf.families.heatmap.scoring import predict
-from w2b_tf.families.wave2body.presets import recipe_named
 from w2b_tf.models.heatmaps.config import HeatmapStatistics
 from w2b_tf.serving.server.servable import Servable
-from w2b_tf.training.families import make_model
-from w2b_tf.training.train import load_model
+from w2b_tf.training.loading import load_model
+from w2b_tf.training.registry import recipe_named
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +62,7 @@ def test_a_trained_detrs_export_matches_keras(heatmap_run, heatmap_export, windo
 @pytest.mark.parametrize("name", ["rfpose", "rfmask"])
 def test_the_other_models_exports_match_keras(name, windows, tmp_path):
     facts = HeatmapStatistics(means=(17, 16), deviations=(0.7, 0.4))
-    model = make_model(recipe_named(name).spec(facts))
+    model = make_model(recipe_named(name), facts)
 
     write_saved_model(model, tmp_path, "{}")
 

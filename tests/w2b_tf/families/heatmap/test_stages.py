@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tensorflow as tf
+from w2b_tf.training.stages.heatmaps.table import HEATMAP_STAGES
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import box_iou, to_box_3d
@@ -13,7 +14,7 @@ from data_pipeline.preparation import write_store
 from data_pipeline.simulate.heatmaps.scenes import SPLIT, simulate_rooms
 from data_pipeline.store.heatmaps import HeatmapStore
 from w2b_tf.families.heatmap.data import HeatmapData
-from w2b_tf.families.heatmap.recipe import HEATMAP_RECIPES
+from w2b_tf.families.heatmap.presets import PRESETS
 from w2b_tf.families.heatmap.stages.common import standing_boxes
 from w2b_tf.inference.decoding import decode
 from w2b_tf.models.heatmaps import planes
@@ -22,7 +23,6 @@ from w2b_tf.models.heatmaps.config import BackboneConfig, HeatmapStatistics
 from w2b_tf.models.heatmaps.model import HeatmapModel
 from w2b_tf.models.weights import named_arrays
 from w2b_tf.training.hardware import precision_scope
-from w2b_tf.training.stages.heatmaps.table import HEATMAP_STAGES
 
 FACTS = HeatmapStatistics(means=(17, 16.4), deviations=(0.7, 0.4))
 THIN = "backbone.widths=8,8 backbone.blocks=0,1 backbone.pyramid_width=8"
@@ -40,7 +40,7 @@ TINY = {
 
 def tiny(name, *more):
     sizes = (f"model.{setting}" for setting in TINY[name].split())
-    return HEATMAP_RECIPES[name].changed("input.downsample=4", "input.frames=2", *sizes, *more)
+    return PRESETS[name].changed("input.downsample=4", "input.frames=2", *sizes, *more)
 
 
 @functools.cache
@@ -158,13 +158,13 @@ def test_guessed_radar_boxes_are_of_a_standing_adult():
 
 
 def test_the_published_rate_falls_to_a_tenth_at_epoch_50():
-    schedule = HEATMAP_RECIPES["paper_detr"].detector
+    schedule = PRESETS["paper_detr"].detector
     rates = [schedule.rate_at(step, 320, schedule.rate) for step in (0, 499, 500, 999)]
     assert rates == pytest.approx([1e-4, 1e-4, 1e-5, 1e-5])
 
 
 def test_another_mask_head_keeps_the_detector():
-    recipe = HEATMAP_RECIPES["detr"]
+    recipe = PRESETS["detr"]
     before, after = recipe.stages(), recipe.changed("model.masks.side=8").stages()
     assert before["detector"] == after["detector"]
     assert before["masks"] != after["masks"]
@@ -187,4 +187,4 @@ def test_another_mask_head_keeps_the_detector():
 )
 def test_impossible_settings_are_refused(name, setting, message):
     with pytest.raises(InputError, match=message):
-        HEATMAP_RECIPES[name].changed(setting)
+        PRESETS[name].changed(setting)

@@ -8,19 +8,25 @@ import pytest
 import tensorflow as tf
 
 import w2b_tf
+from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.preparation import write_store
-from data_pipeline.records import XYZ, Dataset
+from data_pipeline.records import XYZ, Dataset, Piece
 from data_pipeline.simulate.dataset import simulate_recording
+from data_pipeline.simulate.scenes import simulate_activity
+from data_pipeline.simulate.settings import Radar
+from data_pipeline.skeletons import MARS_19
 from data_pipeline.store.points import Store
-from tests.support import TINY_STREAM, stage_weights, w2b
-from w2b_tf.families.pose.data import PoseData
-from w2b_tf.families.pose.scoring import predict
+from tests.support import TINY_STREAM, stage_of, stage_weights, w2b
+from w2b_tf.families.stream.data import StreamData
+from w2b_tf.families.stream.prediction import predict
+from w2b_tf.families.stream.presets import STREAM
+from w2b_tf.inference.export import Export
 from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
 from w2b_tf.models.frames import cap_frames
-from w2b_tf.training.families import make_stage
-from w2b_tf.training.rehearsal import data_of
+from w2b_tf.training.loading import load_model
+from w2b_tf.training.registry import family_of
 from w2b_tf.training.request import make_request
-from w2b_tf.training.train import load_model, train
+from w2b_tf.training.train import train
 
 SCENE = simulate_recording(50, "march", 12)
 
@@ -32,7 +38,7 @@ def model(stream_run):
 
 @pytest.fixture(scope="module")
 def data(simulated):
-    return PoseData(Store(simulated), "cross_subject")
+    return StreamData(Store(simulated), "cross_subject")
 
 
 def test_each_stage_keeps_only_what_it_trains(stream_run):
@@ -50,7 +56,7 @@ def test_each_stage_keeps_only_what_it_trains(stream_run):
 
 
 def test_calibration_measures_a_training_person_whom_its_twin_never_sees(stream_run, data):
-    stage = make_stage("calibration", load_model(stream_run), data, stream_run.plan.recipe)
+    stage = stage_of("calibration", load_model(stream_run), data, stream_run.plan.recipe)
     held_out, trained_on = stage.examples("validation"), stage.examples("train")
     newest = [held_out.places(i)[0][-1] for i in range(len(held_out))]
     assert {data.store.entry_at(position).subject for position in newest} == {"person1"}
@@ -67,7 +73,7 @@ def test_calibration_measures_a_training_person_whom_its_twin_never_sees(stream_
 
 
 def stage_with(stream_run, model, data, *settings):
-    stage = make_stage("translator", model, data, stream_run.plan.recipe.changed(*settings))
+    stage = stage_of("translator", model, data, stream_run.plan.recipe.changed(*settings))
     examples = stage.examples("validation").load(np.arange(8))
     return stage, {k: tf.constant(v) for k, v in examples.items()} | {"weight": tf.ones(8)}
 
@@ -113,7 +119,7 @@ def test_the_rhythm_loss_forgives_swapped_legs_but_not_a_limp(stream_run, model,
 
 
 def test_labels_with_no_place_say_nothing_of_the_root(stream_run, model, data):
-    stage = make_stage("localization", model, data, stream_run.plan.recipe)
+    stage = stage_of("localization", model, data, stream_run.plan.recipe)
     _, raw = stage_with(stream_run, model, data)
 
     def loss(placed, shift_m):
@@ -136,7 +142,7 @@ def test_anywhere_mixes_in_other_radars_and_keeps_its_long_stages(simulated, tmp
 
     keys, without = run.plan.stage_keys(), replace(run.plan, labelled=(), upright=()).stage_keys()
     assert [s for s in keys if keys[s] != without[s]] == ["localization", "calibration"]
-    mixture = make_stage("localization", load_model(run), data_of(run), run.plan.recipe).examples(
+    mixture = stage_of("localization", load_model(run), run.open_data(), run.plan.recipe).examples(
         "train"
     )
     batch = mixture.load(np.arange(len(mixture)))
@@ -153,7 +159,7 @@ def test_evaluation_scores_every_frame_as_the_exported_step_would(model, data, s
     assert scored.positions.tolist() == data.store.all_positions(pieces).tolist()
 
     sequences = data.sequences(model.spec.input, data.source("test"))
-    step, state = load_runtime("saved_model", stream_export), zero_state(model, 1)
+    step, state = load_runtime("saved_model", Export.read(stream_export)), zero_state(model, 1)
     for i in range(pieces[0].stop):
         frame = sequences.load(np.array([i]))
         newest = {name: frame[name][:, -1] for name in ("points", "lengths", "elapsed_s")}
@@ -192,7 +198,7 @@ def test_stepping_equals_keras_and_the_window_signature(model, stream_export, ru
     frames = cap_frames(raw, 24)
     expected = model({name: frames[name] for name in ("points", "present", "elapsed_s")})
 
-    step, state = load_runtime(runtime, stream_export), zero_state(model, 6)
+    step, state = load_runtime(runtime, Export.read(stream_export)), zero_state(model, 6)
     for i in range(4):
         frame = {"points": points[:, i], "lengths": lengths[:, i], "elapsed_s": elapsed_s[:, i]}
         result = step(frame | state)
@@ -210,7 +216,7 @@ def test_stepping_equals_keras_and_the_window_signature(model, stream_export, ru
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_bad_frame_is_invalid_and_spares_the_state_and_the_batch(model, stream_export, runtime):
     points, lengths, elapsed_s = (values[:, 2].copy() for values in windows(5))
-    step = load_runtime(runtime, stream_export)
+    step = load_runtime(runtime, Export.read(stream_export))
     frame = {"points": points, "lengths": lengths, "elapsed_s": elapsed_s}
     first = step(frame | zero_state(model, 5))
     state = {name: first[name] for name in model.spec.state_widths}
@@ -233,3 +239,14 @@ def test_a_later_frame_never_changes_an_earlier_pose(stream_export):
     )
     assert a[7]
     assert [x == y for x, y in zip(a, b, strict=True)] == [True] * 8 + [False] * 4
+
+
+def test_the_origin_is_in_the_frame_that_the_model_sees(tmp_path):
+    wall = Mounting(2.2, 25)
+    take = simulate_activity("squat", 3, Radar(mounting=wall), MARS_19, 1)
+    write_store(Dataset([take], {"s": {"train": [Piece(take.name, 0, 30)]}}), tmp_path / "d", "x")
+    statistics, _ = family_of(STREAM).find_statistics(
+        StreamData(Store(tmp_path / "d"), "s"), STREAM
+    )
+    above_floor = wall.to_room(take.poses.joints[:, 0, 0]).mean(axis=0)
+    np.testing.assert_allclose(statistics.origin, above_floor - (0, 0, LEVEL_HEIGHT_M), atol=2e-3)

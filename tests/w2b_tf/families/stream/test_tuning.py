@@ -17,15 +17,17 @@ from data_pipeline.simulate.dataset import simulate_recording
 from tests.support import contents, cut_off, numbered_recording, w2b
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.inference.card import Card
+from w2b_tf.inference.export import Export
 from w2b_tf.models.weights import named_arrays
 from w2b_tf.serving.export import export
 from w2b_tf.training import run as runs
 from w2b_tf.training.finetune.starting_model import StartingModel
 from w2b_tf.training.finetune.weights import copy_starting_model, load_starting_model
+from w2b_tf.training.loading import load_model
 from w2b_tf.training.loop import Loop
 from w2b_tf.training.request import make_request
 from w2b_tf.training.run import Run
-from w2b_tf.training.train import load_model, train
+from w2b_tf.training.train import train
 
 SHORT = ["tuning.steps=40", "tuning.batch=8", "tuning.rate=0.01", "tuning.validations=1"]
 PERSON = simulate_recording(77, "march", 160)
@@ -98,7 +100,7 @@ def test_an_export_holds_no_weight_twice_and_no_path(stream_export, stream_run):
 def test_the_tuned_export_has_the_new_rooms_card_and_radius(tuned, stream_export, room, tmp_path):
     run, _ = tuned
     version = export(run, tmp_path / "model")
-    card, old = Card.read(version), Card.read(stream_export)
+    card, old = Export.read(version).card_as(Card), Export.read(stream_export).card_as(Card)
     assert card.recipe == "stream+tuning"
     assert card.training.points_per_frame == pytest.approx(ROOM.lengths[:80:4].mean(), abs=0.06)
     assert card.training != old.training
@@ -117,7 +119,7 @@ def test_a_window_model_is_tuned_too_and_learns_where_the_new_labels_are(trained
     run = train(make_request(tmp_path, room, settings=SHORT, start_from=trained.folder))
     assert list(run.plan.recipe.stages()) == ["tuning"]
     assert run.result("tuning").validation["root_mm"] < 250
-    assert run.plan.spec.crop_box != trained.plan.spec.crop_box
+    assert len({each.plan.recipe.input.crop_box(each.plan.facts) for each in (run, trained)}) == 2
     assert contents(trained.folder) == before
 
 

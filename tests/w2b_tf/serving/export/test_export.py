@@ -11,10 +11,9 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from data_pipeline.store.points import Store
 from tests.support import ROOT, contents
 from w2b_tf.families.pose.data import PoseData
-from w2b_tf.families.wave2body import export
 from w2b_tf.models.grouping import group
 from w2b_tf.serving import export as exporter
-from w2b_tf.training.train import load_model
+from w2b_tf.training.loading import load_model
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +26,7 @@ def windows(trained, simulated):
 @pytest.fixture(scope="module")
 def keras_outputs(trained, windows):
     model = load_model(trained)
-    return model(group(model.spec, windows, backend="native"))
+    return model(group(model.spec, windows))
 
 
 @pytest.fixture(scope="module")
@@ -114,11 +113,11 @@ def test_versions_are_added_whole_and_nothing_is_replaced(trained, exported, tmp
         (folder / name).write_text("edited")
     before = contents(folder)
 
-    def fail_half_way(model, draft, card):
+    def fail_half_way(owner, draft, signatures):
         shutil.copytree(exported, draft, dirs_exist_ok=True)
         raise OSError("disk full")
 
-    monkeypatch.setattr(export, "write_saved_model", fail_half_way)
+    monkeypatch.setattr("tensorflow.saved_model.save", fail_half_way)
     with pytest.raises(OSError, match="disk full"):
         exporter.export(trained, folder)
     assert contents(folder) == before

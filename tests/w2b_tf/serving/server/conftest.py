@@ -4,8 +4,8 @@ import pytest
 import tensorflow as tf
 
 from tests.support import TINY_STREAM, contents
-from w2b_tf.families.wave2body.presets import ANYWHERE
-from w2b_tf.serving.benchmark import write_untrained
+from w2b_tf.families.stream.presets import ANYWHERE
+from w2b_tf.serving.export.writer import write_untrained
 from w2b_tf.serving.server import embedded
 from w2b_tf.serving.server.servable import Servable
 

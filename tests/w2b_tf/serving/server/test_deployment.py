@@ -18,7 +18,7 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from tests.support import ROOT, contents, servers, w2b
 from tests.support.servers import free_ports
-from w2b_tf.inference.card import SHIPPED
+from w2b_tf.inference.export import SHIPPED
 from w2b_tf.serving.server import configs
 from w2b_tf.serving.server.ports import ServerPorts
 

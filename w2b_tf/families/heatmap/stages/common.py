@@ -5,13 +5,12 @@ import tensorflow as tf
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import CAMERA, metres_to_row
-from data_pipeline.heatmaps.records import SHAPES, People
+from data_pipeline.heatmaps.records import JOINT_CUT_OFF, SHAPES, People
 from data_pipeline.loading.batching import Batch
 from data_pipeline.loading.examples import Examples
 from data_pipeline.loading.heatmap_windows import HeatmapWindows
 from data_pipeline.records import Subset
 from data_pipeline.store.heatmap_shards import Label
-from w2b_tf.evaluation.detection.metrics import JOINT_CUT_OFF
 from w2b_tf.families.heatmap.data import HeatmapData
 from w2b_tf.families.heatmap.recipe import HeatmapTraining
 from w2b_tf.inference.decoding import decode
@@ -30,11 +29,9 @@ class HeatmapStage(Stage):
     caches_validation = False  # The store keeps each frame once; that would keep each window.
 
     model: HeatmapModel
+    data: HeatmapData
     schedule: HeatmapTraining
     labels: tuple[Label, ...]
-
-    def __init__(self, model: HeatmapModel, data: HeatmapData, schedule: HeatmapTraining) -> None:
-        self.model, self.data, self.schedule = model, data, schedule
 
     def examples(self, subset: Subset) -> Examples:
         store, config, labels = self.data.store, self.model.spec.input, list(self.labels)

@@ -1,0 +1,75 @@
+"""The data of a streaming model's run: sequences of the person whom the tracker follows."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from data_pipeline.loading.examples import Source
+from data_pipeline.loading.sequences import Followed, Mixture, Sequences, follow
+from data_pipeline.records import Subset
+from w2b_tf.families.pose.data import PoseData
+from w2b_tf.families.stream.recipe import SequenceTraining
+from w2b_tf.models.stream.config import StreamInput
+
+SPARE_POINTS = 2  # A dense frame keeps this many times what the model takes, to choose among.
+
+
+class StreamData(PoseData):
+    @cached_property
+    def _followed(self) -> dict[tuple, Followed]:
+        return {}
+
+    def sequences(
+        self,
+        config: StreamInput,
+        source: Source,
+        end_to_end: bool = False,
+        informative: bool = False,
+    ) -> Sequences:
+        manifest = source.store.manifest
+        return Sequences(
+            self._follow(config, source),
+            config.frames,
+            end_to_end,
+            informative,
+            simulated=manifest.simulated,
+            placed=not manifest.root_aligned,
+            upright=source in self.upright,
+        )
+
+    def _follow(self, config: StreamInput, source: Source) -> Followed:
+        """Once for all stages: the tracker takes longer than some of them."""
+        key = source.store, tuple(source.pieces), replace(config, frames=1)
+        if key not in self._followed:
+            # Another radar may lack what the model learns to do without.
+            optional = config.channels[3:] if source in (*self.labelled, *self.upright) else ()
+            select = source.selection(self.channels(config), optional)
+            sizes = len(self.skeleton.joints), SPARE_POINTS * config.max_points
+            self._followed[key] = follow(source, select, config.window, config.scene, *sizes)
+        return self._followed[key]
+
+    def training_sequences(
+        self, config: StreamInput, source: Source, schedule: SequenceTraining
+    ) -> Mixture:
+        """Each kind of extra data has its share of them, if there is any, and `source` the rest."""
+        config = replace(config, frames=schedule.frames or config.frames)
+        shares = [
+            (extra, share / len(sources))
+            for sources, share in (
+                (self.simulation, schedule.simulated_share),
+                (self.labelled, schedule.labelled_share),
+                (self.upright, schedule.upright_share),
+            )
+            for extra in sources
+        ]
+        shares.insert(0, (source, 1 - sum(share for _, share in shares)))
+        mixture = Mixture(
+            [(self.sequences(config, s, informative=True), n) for s, n in shares if n > 1e-6]
+        )
+        self._require(len(mixture), "train")
+        return mixture
+
+    def unlabelled_sequences(self, config: StreamInput, subset: Subset) -> Mixture:
+        sources = [self.source(subset), *(self.unlabelled if subset == "train" else [])]
+        parts = [self.sequences(config, s, end_to_end=subset != "train") for s in sources]
+        self._require(len(parts[0]), subset)
+        return Mixture([(part, len(part)) for part in parts])
