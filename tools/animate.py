@@ -17,8 +17,7 @@ from data_pipeline.records import Recording
 from data_pipeline.skeletons import MARS_19
 from tools.real_data import pieces_of, radhar_files
 from w2b_tf.viz.animation import write_animation
-from w2b_tf.viz.clips import make_clip, stretch
-from w2b_tf.viz.moments import Clip, Moment
+from w2b_tf.viz.moments import Clip, Moment, make_clip, stretch
 
 START_S, SECONDS = 1.5, 3.5
 

@@ -55,8 +55,10 @@ def made_up_run(folder, data, errors_mm, name="small", settings=(), subset="test
         joints = data.store.labels(positions)[0] + shifts[:, None, None] * [1, 0, 0]
         return Predictions(positions, joints, None)
 
+    model = mock.Mock(spec=["spec"])
+    model.spec.input = recipe.input
     family = mock.patch.multiple(plan.family, predict=predict, diagnostics=lambda *_: {})
-    with family, mock.patch("w2b_tf.families.pose.scoring.load_model"):
+    with family, mock.patch("w2b_tf.training.loading.load_model", return_value=model):
         scored(run, subset)
     return run
 

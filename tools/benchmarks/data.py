@@ -36,8 +36,7 @@ def feed(folder: Path) -> tuple[float, float]:
     """Samples a second, and the peak memory in MB from opening the data on."""
     from data_pipeline.loading.batching import shuffled_batches
     from data_pipeline.store.points import Store
-    from w2b_tf.families.pose.data import PoseData
-    from w2b_tf.families.pose.statistics import find_statistics
+    from w2b_tf.families.pose.data import PoseData, find_statistics
     from w2b_tf.families.wave2body.paired_stages import TranslatorStage
     from w2b_tf.families.wave2body.presets import PAPER
     from w2b_tf.models.wave2body.network import Wave2Body

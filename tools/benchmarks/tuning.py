@@ -88,8 +88,9 @@ def through_pair(recordings: list[Recording], work: Path) -> Dataset:
 
 
 def measure(case: str, recordings: list[Recording], flags: argparse.Namespace) -> list[str]:
-    from w2b_tf.families.pose.data import PoseData
     from w2b_tf.families.pose.finetuning import before_and_after
+    from w2b_tf.families.stream.data import StreamData
+    from w2b_tf.families.stream.family import FAMILY
     from w2b_tf.training.request import make_request
     from w2b_tf.training.train import train
 
@@ -107,7 +108,7 @@ def measure(case: str, recordings: list[Recording], flags: argparse.Namespace) -
     run = train(make_request(work / "run", data, settings=flags.set, start_from=flags.model))
     if flags.validation:
         return [CASES[case], f"{run.result('tuning').validation['mpjpe_mm']:.1f}"]
-    report = before_and_after(run, PoseData(Store(scored), "time"))
+    report = before_and_after(run, FAMILY.predict, StreamData(Store(scored), "time"))
     before, shifted, after = (report[key] for key in ("before", "shifted", "after"))
     return [
         CASES[case],

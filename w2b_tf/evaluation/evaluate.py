@@ -12,4 +12,4 @@ def evaluate(
 ) -> dict[str, Any]:
     """Afresh, and with no change to the run. `scores.scored` keeps the result."""
     run.require_finished("evaluate")
-    return run.plan.family.task.score(run, subset, run.data_folder(data_folder)).summary
+    return run.plan.family.score(run, subset, run.data_folder(data_folder)).summary

@@ -51,7 +51,7 @@ def scored(run: Run, subset: Subset = "test", data_folder: Path | None = None) -
     with suppress(FileNotFoundError, InputError):  # What is missing or damaged is made again.
         return read_json(path, task.scores_type(), FORMAT_VERSION)
     logging.info("Scoring %s.", run.folder)
-    scores = task.score(run, subset, data_folder)
+    scores = run.plan.family.score(run, subset, data_folder)
     try:
         write_json(path, scores)
     except OSError as error:  # As in a colleague's run, which one may read but not change.

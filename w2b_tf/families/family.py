@@ -72,9 +72,6 @@ class Task(ABC):
         """A stage's validation figures in a few words."""
 
     @abstractmethod
-    def score(self, run: Run, subset: Subset, data_folder: Path | None) -> Scores: ...
-
-    @abstractmethod
     def scores_type(self) -> type[Scores]: ...
 
     @abstractmethod
@@ -147,6 +144,9 @@ class Family(ABC):
     def samples(self, model: Any, data: Any, count: int) -> Arrays:
         """From across the test data, to measure costs on."""
         return spread_over(self.examples(model, data, "test"), count)
+
+    @abstractmethod
+    def score(self, run: Run, subset: Subset, data_folder: Path | None) -> Scores: ...
 
     @abstractmethod
     def make_card(self, recipe: Any, statistics: Any, profile: Profile | None) -> BaseCard: ...

@@ -3,7 +3,8 @@
 import random
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
 
 import keras
 
@@ -86,3 +87,20 @@ class Mlp(Module):
         for step in self.steps[:-1]:
             x = self.dropout(keras.ops.gelu(step(x), approximate=False), training=training)
         return self.steps[-1](x)
+
+
+class SpecModel(keras.Model):
+    """A network that is made from its `spec` alone, which is all that Keras need save."""
+
+    spec_type: ClassVar[type]
+
+    def __init__(self, spec: Any, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.spec = spec
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "spec": asdict(self.spec)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(cls.spec_type(**config["spec"]), name=config["name"])

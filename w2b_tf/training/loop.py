@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The one training loop, and what it shows in TensorBoard."""
 
 import math
 import signal
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from absl import logging
+from tensorboard.plugins.hparams import api as hparams
 from tqdm import tqdm
 
 from data_pipeline.errors import InputError
@@ -23,10 +24,33 @@ from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.recipes import Runtime
 from w2b_tf.training.stage import Measures, Stage
 from w2b_tf.training.stage_runner import StageRunner
-from w2b_tf.training.tensorboard_log import TensorBoardLog
 
 CHECKPOINT = "checkpoint.npz"
 LOG_EVERY = 25
+
+
+class TensorBoardLog:
+    def __init__(self, folder: Path, settings: Mapping[str, Any], writes: bool = True) -> None:
+        summary = tf.summary
+        self._writer = (
+            summary.create_file_writer(str(folder)) if writes else summary.create_noop_writer()
+        )
+        plain = {k: v if isinstance(v, int | float) else str(v) for k, v in settings.items()}
+        with self._writer.as_default():
+            hparams.hparams(plain, trial_id=folder.name)
+
+    def figures(self, group: str, figures: Mapping[str, float], step: int) -> None:
+        with self._writer.as_default(step):
+            for name, value in figures.items():
+                tf.summary.scalar(f"{group}/{name}", value)
+        self._writer.flush()
+
+    def picture(self, image: np.ndarray, step: int) -> None:
+        with self._writer.as_default(step):
+            tf.summary.image("validation/predictions", image[None])
+
+    def close(self) -> None:
+        self._writer.close()
 
 
 class Loop:

@@ -4,14 +4,21 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from data_pipeline.io.files import atomic_write
 from data_pipeline.pairing.pair import Pairing
 from data_pipeline.skeletons import Skeleton
 from w2b_tf.viz.moments import POINTS
-from w2b_tf.viz.pictures import FRONT, PREDICTED, SIDE, bones, frame_axes
+from w2b_tf.viz.pictures import (
+    FRONT,
+    PREDICTED,
+    SIDE,
+    draw_bones,
+    draw_points,
+    frame_axes,
+    pixels,
+    write_png,
+)
 
 MOMENTS = 3
 AROUND_S = 0.15  # A sparse radar needs a few frames to show a body.
@@ -33,11 +40,8 @@ def write_pairing(pairing: Pairing, skeleton: Skeleton, title: str, path: Path) 
             axes = above.add_subplot(grid[row, column])
             frame_axes(axes, np.nanmean(joints[frame], axis=0), view)
             axes.set_title(f"{name}, at {seen.frame_time_s[frame]:.1f} s", fontsize=10)
-            axes.set(ylabel="z (m)")
-            axes.scatter(*points[:, view].T, s=6, color=POINTS, linewidths=0)
-            axes.add_collection(
-                LineCollection(bones(skeleton, joints[frame], view), color=PREDICTED)
-            )
+            draw_points(axes, points, view)
+            draw_bones(axes, skeleton, joints[frame], view)
     _draw_paths(above.add_subplot(grid[:, MOMENTS:]), pairing)
     if len(posed):
         first_s, last_s = seen.frame_time_s[posed[[0, -1]]]
@@ -45,8 +49,7 @@ def write_pairing(pairing: Pairing, skeleton: Skeleton, title: str, path: Path) 
         for axes, (name, start_s) in zip(below.subplots(1, 2), starts.items(), strict=True):
             _draw_movement(axes, pairing, start_s)
             axes.set_title(f"At the {name}: the two should rise and fall together", fontsize=10)
-    with atomic_write(path) as draft:
-        figure.savefig(draft, format="png")
+    write_png(pixels(figure), path)
 
 
 def _draw_paths(axes: Axes, pairing: Pairing) -> None:

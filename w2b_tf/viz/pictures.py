@@ -1,13 +1,17 @@
 """Still pictures of points and skeletons, seen from the radar."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from PIL import Image
 
+from data_pipeline.io.files import atomic_write
 from data_pipeline.skeletons import Skeleton
 from w2b_tf.viz.moments import LABELS, PEOPLE, POINTS
 
@@ -24,10 +28,9 @@ def pose_picture(
     figure, panels = _grid(true[:, 0])
     for i, axes in enumerate(panels):
         if clouds is not None:
-            _scatter(axes, clouds[i], POINTS, "radar")
-        axes.add_collection(LineCollection(bones(skeleton, true[i]), color=TRUE, label="true"))
-        lines = bones(skeleton, predicted[i])
-        axes.add_collection(LineCollection(lines, color=PREDICTED, label="predicted"))
+            draw_points(axes, clouds[i], label="radar")
+        draw_bones(axes, skeleton, true[i], color=TRUE, label="true")
+        draw_bones(axes, skeleton, predicted[i], label="predicted")
     return _finish(figure, panels)
 
 
@@ -40,23 +43,40 @@ def cloud_picture(
     )
     figure, panels = _grid(np.array([np.median(p, 0) if len(p) else [0] * 3 for p in everything]))
     for i, axes in enumerate(panels):
-        _scatter(axes, hidden[i], TRUE, "hidden")
-        _scatter(axes, shown[i], POINTS, "shown")
-        _scatter(axes, rebuilt[i], PREDICTED, "rebuilt")
+        draw_points(axes, hidden[i], colour=TRUE, label="hidden")
+        draw_points(axes, shown[i], colour=POINTS, label="shown")
+        draw_points(axes, rebuilt[i], colour=PREDICTED, label="rebuilt")
     return _finish(figure, panels)
 
 
-def bones(
-    skeleton: Skeleton, joints: np.ndarray, view: tuple[int, int] = FRONT
-) -> list[np.ndarray]:
-    return list(joints[np.array(skeleton.bones)][..., view])
+def draw_points(
+    axes: Axes,
+    points: np.ndarray,
+    view: tuple[int, int] = FRONT,
+    colour: str = POINTS,
+    **style: Any,
+) -> None:
+    across, up = points.reshape(-1, points.shape[-1])[:, view].T
+    axes.scatter(across, up, s=6, c=colour, lw=0, **style)
 
 
-def frame_axes(axes: Axes, centre: np.ndarray, view: tuple[int, int]) -> None:
-    across, up = centre[list(view)]
-    axes.set(xlim=(across - 1.2, across + 1.2), ylim=(up - 1.2, up + 1.2), aspect="equal")
-    axes.set(xlabel=f"{'xyz'[view[0]]} (m)")
+def draw_bones(
+    axes: Axes, skeleton: Skeleton, joints: np.ndarray, view: tuple[int, int] = FRONT, **style: Any
+) -> None:
+    lines = list(joints[np.array(skeleton.bones)][..., view])
+    style.setdefault("color", PREDICTED)
+    axes.add_collection(LineCollection(lines, **style))
+
+
+def frame_axes(axes: Axes, centre: np.ndarray, view: tuple[int, int], span: float = 2.4) -> None:
+    across, up = centre[list(view), None] + [-span / 2, span / 2]
+    axes.set(xlim=across, ylim=up, aspect="equal", xlabel=f"{'xyz'[view[0]]} (m)", ylabel="z (m)")
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def write_png(image: np.ndarray, path: Path) -> None:
+    with atomic_write(path) as draft:
+        Image.fromarray(image).save(draft, "png")
 
 
 def pixels(figure: Figure) -> np.ndarray:
@@ -72,13 +92,7 @@ def _grid(centres: np.ndarray) -> tuple[Figure, list[Axes]]:
     panels = list(figure.subplots(2, 2).flat)[: len(centres)]
     for axes, centre in zip(panels, centres, strict=True):
         frame_axes(axes, centre, FRONT)
-        axes.set(ylabel="z (m)")
     return figure, panels
-
-
-def _scatter(axes: Axes, points: np.ndarray, colour: str, label: str) -> None:
-    flat = points.reshape(-1, 3)
-    axes.scatter(flat[:, 0], flat[:, 2], s=6, color=colour, linewidths=0, label=label)
 
 
 def _finish(figure: Figure, panels: list[Axes]) -> np.ndarray:

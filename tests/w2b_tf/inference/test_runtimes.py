@@ -8,8 +8,7 @@ import tensorflow as tf
 from data_pipeline.preparation import write_store
 from data_pipeline.store.points import Store
 from tests.support import TINY
-from w2b_tf.families.pose.data import PoseData
-from w2b_tf.families.pose.statistics import find_statistics
+from w2b_tf.families.pose.data import PoseData, find_statistics
 from w2b_tf.families.wave2body import export
 from w2b_tf.families.wave2body.presets import SMALL
 from w2b_tf.inference.export import Export

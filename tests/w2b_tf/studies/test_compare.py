@@ -15,7 +15,7 @@ from scipy.stats import bootstrap
 from data_pipeline.io.files import write_json
 from tests.support import ROOT, contents, copy_run, cut_off, w2b
 from tests.support.made_up_runs import ACTIONS, FRAMES, GROUPS, awkward_data, made_up_run
-from w2b_tf.evaluation.pose.bootstrap import paired_interval
+from w2b_tf.evaluation.pose.comparison import paired_interval
 from w2b_tf.evaluation.scores import scored, scores_path
 from w2b_tf.training.run import RESULT, DataLink, Run
 from w2b_tf.viz.table_formats import Cell, Table, latex, markdown, spreadsheet

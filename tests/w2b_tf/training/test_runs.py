@@ -28,8 +28,7 @@ from tests.support import (
     numbered_recording,
     stage_weights,
 )
-from w2b_tf.families.pose.data import PoseData
-from w2b_tf.families.pose.statistics import find_statistics
+from w2b_tf.families.pose.data import PoseData, find_statistics
 from w2b_tf.families.wave2body.presets import SMALL
 from w2b_tf.families.wave2body.radar_stage import RadarStage
 from w2b_tf.training.loop import Loop

@@ -50,11 +50,13 @@ def run(flags: Namespace) -> None:
 
 
 def describe_prepared(folder: Path, picture: Path | None = None) -> summary.Summary:
+    if picture and picture.exists():
+        raise InputError(f"{picture}: already exists. Choose another --picture.")
     if manifest.Manifest.read(folder).kind == "heatmaps":
         heatmaps = HeatmapStore(folder, lazy=True)
         description = summary.of_heatmap_store(heatmaps)
         if picture:
-            from w2b_tf.viz.heatmap_overlay import write_heatmap_overlay
+            from w2b_tf.viz.overlay import write_heatmap_overlay
 
             write_heatmap_overlay(heatmaps, picture)
     else:

@@ -115,7 +115,7 @@ def _read(flags: Namespace) -> Recording:
 def _clip(recording: Recording, flags: Namespace) -> "Clip":
     from tqdm import tqdm
 
-    from w2b_tf.viz.clips import make_clip, stretch
+    from w2b_tf.viz.moments import make_clip, stretch
 
     seconds = flags.seconds or (LONGEST_GIF_S if flags.out else math.inf)
     frames = stretch(recording, flags.start, seconds)

@@ -11,7 +11,7 @@ from data_pipeline.loading.examples import Source
 from data_pipeline.records import Piece
 from data_pipeline.store.points import Store
 from w2b_tf.evaluation.pose.metrics import Errors, Totals, bone_errors, jitter
-from w2b_tf.evaluation.scores import Scores
+from w2b_tf.evaluation.scores import FORMAT_VERSION, Scores
 
 EXAMPLE_PERCENTILES = (5, 25, 50, 75, 95, 100)
 CLIP_FRAMES = 100
@@ -91,6 +91,12 @@ class Analysis:
                 for percentile, row in zip(EXAMPLE_PERCENTILES, _examples(ranked), strict=True)
             ],
         }
+
+    def scores(self, summary: dict[str, Any]) -> "PoseScores":
+        manifest = self._store.manifest
+        actions = list(dict.fromkeys(entry.action for entry in manifest.recordings))
+        shown = self.recordings(), self.examples(), self.clip()
+        return PoseScores(FORMAT_VERSION, summary, actions, manifest.action_groups, *shown)
 
     def _scores(self, frames: np.ndarray) -> dict[str, Any]:
         def means(totals: dict[str, Totals]) -> dict[str, float | None]:

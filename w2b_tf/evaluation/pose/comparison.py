@@ -9,9 +9,11 @@ import numpy as np
 from data_pipeline.errors import InputError
 from w2b_tf.evaluation.comparison import Choices, Comparison, Difference, Groups, Spread
 from w2b_tf.evaluation.pose.analysis import PoseScores
-from w2b_tf.evaluation.pose.bootstrap import DRAWS, LEVEL, paired_interval
 from w2b_tf.evaluation.rows import Row
 from w2b_tf.training.run import Run
+
+DRAWS = 10_000
+LEVEL = 0.95
 
 
 class PoseComparison(Comparison):
@@ -101,3 +103,18 @@ def _members(scores: PoseScores, given: Groups | None) -> dict[str, list[int]]:
             )
     members = {n: [i for i, a in enumerate(actions) if a in group] for n, group in groups.items()}
     return {name: recordings for name, recordings in members.items() if recordings}
+
+
+def paired_interval(gaps: np.ndarray, counts: np.ndarray) -> tuple[float, float] | None:
+    """The percentile interval of sum(gaps) / sum(counts), with recordings drawn with replacement.
+
+    `gaps` is each recording's summed error of one model less that of the other. Whole recordings
+    are drawn, as a frame's error is much like its neighbour's. One recording gives no interval.
+    """
+    gaps, counts = gaps[counts > 0], counts[counts > 0]
+    if len(gaps) < 2:
+        return None
+    drawn = np.random.default_rng(0).integers(len(gaps), size=(DRAWS, len(gaps)), dtype=np.int32)
+    means = gaps[drawn].sum(axis=1) / counts[drawn].sum(axis=1)
+    low, high = np.quantile(means, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return float(low), float(high)

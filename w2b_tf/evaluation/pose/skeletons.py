@@ -1,7 +1,6 @@
 """Predicted skeletons beside the true ones: still examples, and a clip."""
 
 import numpy as np
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from data_pipeline.skeletons import Skeleton
@@ -10,7 +9,7 @@ from w2b_tf.evaluation.pose.comparison import PoseComparison
 from w2b_tf.evaluation.report.page import Animation, Picture, Section
 from w2b_tf.evaluation.report.plots import picture
 from w2b_tf.viz.moments import POINTS
-from w2b_tf.viz.pictures import FRONT, PREDICTED, SIDE, TRUE, bones, frame_axes
+from w2b_tf.viz.pictures import FRONT, PREDICTED, SIDE, TRUE, draw_bones, draw_points, frame_axes
 
 _COLOURS = "Orange is predicted, grey is true, and blue is the frame's radar points."
 
@@ -33,13 +32,11 @@ def _example(skeleton: Skeleton, percentile: int, frame: ShownFrame) -> Picture:
     def draw(figure: Figure) -> None:
         panels = figure.subplots(1, 2, sharey=True)
         for axes, view in zip(panels, (FRONT, SIDE), strict=True):
-            axes.scatter(*points[:, view].T, s=3, color=POINTS)
-            for joints, colour in ((true, TRUE), (predicted, PREDICTED)):
-                axes.add_collection(LineCollection(bones(skeleton, joints, view), color=colour))
-            frame_axes(axes, centre, view)
-            across, up = (centre[axis] + [-span / 2, span / 2] for axis in view)
-            axes.set(xlim=across, ylim=up)
-        panels[0].set_ylabel("z (m)")
+            draw_points(axes, points, view)
+            draw_bones(axes, skeleton, true, view, color=TRUE)
+            draw_bones(axes, skeleton, predicted, view)
+            frame_axes(axes, centre, view, span)
+            axes.label_outer()
 
     rank = "The worst" if percentile == 100 else f"{percentile}th percentile"
     caption = f"{rank}: {frame.mpjpe_mm:.0f} mm. {frame.recording}, frame {frame.frame}."

@@ -10,8 +10,7 @@ from w2b_tf.evaluation.comparison_tables import (
     ranked,
     spread_cell,
 )
-from w2b_tf.evaluation.pose.bootstrap import DRAWS, LEVEL
-from w2b_tf.evaluation.pose.comparison import PoseComparison
+from w2b_tf.evaluation.pose.comparison import DRAWS, LEVEL, PoseComparison
 from w2b_tf.evaluation.pose.text import CONTROLS, ERRORS, TOPS
 from w2b_tf.viz.table_formats import Cell, Table
 

@@ -13,12 +13,14 @@ from data_pipeline.loading.examples import spread_over
 from data_pipeline.records import Subset
 from data_pipeline.store.heatmaps import HeatmapStore
 from data_pipeline.windows import Arrays, Window
+from w2b_tf.evaluation.scores import Scores
 from w2b_tf.families.family import Family
 from w2b_tf.families.heatmap.presets import PRESETS
 from w2b_tf.families.heatmap.recipe import HeatmapRecipe
 from w2b_tf.families.heatmap.task import DETECTION
 from w2b_tf.inference.card import HeatmapCard
 from w2b_tf.models.heatmaps.config import HeatmapStatistics
+from w2b_tf.training.run import Run
 
 if TYPE_CHECKING:
     import keras
@@ -72,6 +74,11 @@ class HeatmapFamily(Family):
 
     def network_inputs(self, model: Any, batch: Batch) -> Batch:
         return {"maps": batch["maps"]}
+
+    def score(self, run: Run, subset: Subset, data_folder: Path | None) -> Scores:
+        from w2b_tf.families.heatmap.scoring import score
+
+        return score(run, subset, data_folder)
 
     def make_card(self, recipe: HeatmapRecipe, statistics: Any, profile: Any) -> HeatmapCard:
         config, gives = recipe.input, recipe.model.tasks

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from PIL import Image
 from tqdm import tqdm
 
 from data_pipeline.errors import InputError
@@ -49,6 +48,7 @@ def write_people(
     estimator: HeatmapEstimator, recording: HeatmapRecording, out: Path, picture: Path | None
 ) -> coco.ResultCounts:
     """The picture has three frames, with any labels that the recording has."""
+    from w2b_tf.viz.pictures import write_png
     from w2b_tf.viz.planes import PicturedFrame, pictured, planes_picture
 
     shown, scenes = pictured(recording.frame_numbers) if picture else set(), []
@@ -64,8 +64,7 @@ def write_people(
 
     written = coco.write_results(out, images())
     if picture:
-        with atomic_write(picture) as draft:
-            Image.fromarray(planes_picture(scenes)).save(draft, "png")
+        write_png(planes_picture(scenes), picture)
     return written
 
 

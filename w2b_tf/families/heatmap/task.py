@@ -13,7 +13,7 @@ from w2b_tf.families.family import Prediction, Task
 
 if TYPE_CHECKING:
     from data_pipeline.mounting import Mounting
-    from data_pipeline.records import Dataset, Subset
+    from data_pipeline.records import Dataset
     from w2b_tf.evaluation.comparison import Choices, Comparison
     from w2b_tf.evaluation.report.page import Section
     from w2b_tf.evaluation.scores import Scores
@@ -65,11 +65,6 @@ class DetectionTask(Task):
                     f"{path}: with a model for heatmaps, --{flag} must end in {suffix}."
                 )
         return [path for path in (job.out, job.picture) if path]
-
-    def score(self, run: Run, subset: Subset, data_folder: Path | None) -> Scores:
-        from w2b_tf.families.heatmap.scoring import score
-
-        return score(run, subset, data_folder)
 
     def scores_type(self) -> type[Scores]:
         from w2b_tf.evaluation.detection.comparison import DetectionScores

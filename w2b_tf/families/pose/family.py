@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from data_pipeline.captures.profile import Profile
 from data_pipeline.errors import InputError
+from data_pipeline.loading.batching import Batch
 from data_pipeline.records import Subset
 from data_pipeline.skeletons import SMPL_22
 from data_pipeline.store.manifest import Manifest
+from w2b_tf.evaluation.scores import Scores, summary_heading
 from w2b_tf.families.family import Family
 from w2b_tf.families.pose.task import POSE
 from w2b_tf.inference.card import Card
@@ -44,7 +45,7 @@ class PoseFamily(Family):
         return PoseData.open(folder, split, extra)
 
     def find_statistics(self, data: Any, recipe: Any) -> tuple[PoseStatistics, Profile]:
-        from w2b_tf.families.pose.statistics import find_statistics
+        from w2b_tf.families.pose.data import find_statistics
 
         return find_statistics(data, recipe.input, level=False)
 
@@ -75,6 +76,19 @@ class PoseFamily(Family):
         joints = np.concatenate([network(batch) for batch in batches])[: len(windows)]
         return Predictions(windows.positions, joints, None)
 
+    def score(self, run: Run, subset: Subset, data_folder: Path | None) -> Scores:
+        from w2b_tf.evaluation.pose.analysis import Analysis
+        from w2b_tf.training.loading import load_model
+
+        data, model = cast("PoseData", run.open_data(data_folder, False)), load_model(run)
+        positions, predicted, radius = self.predict(model, data, subset)
+        analysis = Analysis(data.source(subset), positions, predicted, data.mean_pose())
+        summary = summary_heading(run, subset, data.store.manifest)
+        summary |= {"protocol": model.spec.input.protocol, **analysis.summary()}
+        if radius is not None:
+            summary["radius"] = analysis.errors.against(1000 * radius)
+        return analysis.scores(summary | self.diagnostics(run, model, data, subset, analysis))
+
     def diagnostics(
         self, run: Run, model: Any, data: Any, subset: Subset, analysis: Analysis
     ) -> dict[str, Any]:
@@ -95,9 +109,14 @@ class PoseFamily(Family):
         )
 
     def export_graphs(self, model: Any) -> Graphs:
-        from w2b_tf.families.pose.export import window_graphs
+        from w2b_tf.families.pose.export import blanked, window_graphs
+        from w2b_tf.models.grouping import merge_frames
 
-        return window_graphs(model, partial(self.network_inputs, model))
+        def network(window: Batch) -> Batch:
+            joints = model(self.network_inputs(model, window))["joints"]
+            return blanked({"joints": joints}, merge_frames(model.spec, window)["lengths"] > 0)
+
+        return window_graphs(model.spec.input, network)
 
     def check_tuning_data(self, recipe: Any, statistics: Any, data: Path) -> None:
         manifest, skeleton = Manifest.read(data), statistics.skeleton
@@ -129,4 +148,4 @@ class PoseFamily(Family):
     def tuning_report(self, run: Run) -> str:
         from w2b_tf.families.pose.finetuning import before_and_after, format_gain
 
-        return format_gain(before_and_after(run))
+        return format_gain(before_and_after(run, self.predict))

@@ -1,6 +1,7 @@
 """What fine-tuning has gained, on frames that it did not train on."""
 
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +16,16 @@ from w2b_tf.viz.table_formats import aligned
 _ROWS = {"before": "before", "shifted": "before, shifted", "after": "after"}
 
 
-def before_and_after(run: Run, data: Any = None) -> dict[str, Any]:
+def before_and_after(
+    run: Run, predict: Callable[..., Predictions], data: Any = None
+) -> dict[str, Any]:
     """On the test frames of `data`, by default the run's own, or with none on its validation ones.
 
     `shifted` is the old model less its mean error on the training frames. That much of the gain
     is only a constant offset, such as one between two sensors.
     """
     data = data or run.open_data(with_extra=False)
-    store, predict = data.store, cast(Any, run.plan.family).predict
+    store = data.store
     tested = store.known(store.all_positions(data.source("test").pieces)).any()
     subset: Subset = "test" if tested else "validation"
     start = load_starting_model(run)

@@ -11,7 +11,7 @@ from w2b_tf.families.family import Prediction, Task
 
 if TYPE_CHECKING:
     from data_pipeline.mounting import Mounting
-    from data_pipeline.records import Dataset, Subset
+    from data_pipeline.records import Dataset
     from w2b_tf.evaluation.comparison import Choices, Comparison
     from w2b_tf.evaluation.report.page import Section
     from w2b_tf.evaluation.scores import Scores
@@ -56,11 +56,6 @@ class PoseTask(Task):
                 "--picture needs a --model for heatmaps. `w2b view` draws point clouds."
             )
         return [job.out, *companions(job.out)]
-
-    def score(self, run: Run, subset: Subset, data_folder: Path | None) -> Scores:
-        from w2b_tf.families.pose.scoring import score
-
-        return score(run, subset, data_folder)
 
     def scores_type(self) -> type[Scores]:
         from w2b_tf.evaluation.pose.analysis import PoseScores

@@ -46,8 +46,8 @@ class StreamFamily(PoseFamily):
         return StreamData.open(folder, split, extra)
 
     def find_statistics(self, data: Any, recipe: Any) -> tuple[PoseStatistics, Profile]:
-        from w2b_tf.families.pose.statistics import find_statistics
-        from w2b_tf.families.stream.statistics import with_body
+        from w2b_tf.families.pose.data import find_statistics
+        from w2b_tf.families.stream.data import with_body
 
         statistics, profile = find_statistics(data, recipe.input, level=True)
         return with_body(statistics, data), profile

@@ -1,9 +1,11 @@
 """Wave2Body's graphs for an export, with its algebra folded."""
 
+from functools import partial
+
 import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch
-from w2b_tf.families.pose.export import window_inputs, window_signatures
+from w2b_tf.families.pose.export import blanked, window_graphs
 from w2b_tf.models.grouping import group
 from w2b_tf.models.wave2body.folded import run_folded
 from w2b_tf.models.wave2body.network import Wave2Body
@@ -14,18 +16,7 @@ CHUNK_VALUES = 1 << 21
 
 
 def export_graphs(model: Wave2Body) -> Graphs:
-    config, encoder = model.spec.input, model.radar_tokenizer.encoder
-
-    @tf.function(input_signature=window_inputs(config), autograph=False)
-    def network(points: tf.Tensor, lengths: tf.Tensor, time_s: tf.Tensor) -> Batch:
-        outputs = _in_chunks(model, {"points": points, "lengths": lengths, "time_s": time_s})
-        valid = outputs["valid"]
-        return {
-            "joints": tf.where(valid[:, None, None], outputs["joints"], 0.0),
-            "codes": tf.where(valid[:, None], outputs["codes"], -1),
-            "valid": valid,
-        }
-
+    config = model.spec.input
     # LiteRT gets the network alone, for one example. `inference.runtimes` does the grouping.
     grouped = {
         "patches": [1, config.patches, config.patch_points, config.features],
@@ -33,12 +24,8 @@ def export_graphs(model: Wave2Body) -> Graphs:
         "present": [1, config.patches],
         "statistics": [1, 19],
     }
-    # All weights become constants, but for those of a user's own encoder.
-    return Graphs(
-        window_signatures(network, config, "joints", "valid"),
-        [] if encoder is None else [variable.value for variable in encoder.variables],
-        traced(lambda inputs: run_folded(model, inputs), grouped),
-    )
+    graphs = window_graphs(config, partial(_in_chunks, model))
+    return graphs._replace(litert=traced(partial(run_folded, model), grouped))
 
 
 def _in_chunks(model: Wave2Body, window: Batch) -> Batch:
@@ -66,4 +53,5 @@ def _in_chunks(model: Wave2Body, window: Batch) -> Batch:
         for name, dtype in (("joints", tf.float32), ("codes", tf.int32), ("valid", tf.bool))
     }
     _, results = tf.while_loop(lambda i, _: i < count, run_chunk, (0, empty), parallel_iterations=2)
-    return {name: tf.ensure_shape(array.concat(), shapes[name]) for name, array in results.items()}
+    outputs = {k: tf.ensure_shape(array.concat(), shapes[k]) for k, array in results.items()}
+    return blanked(outputs, outputs["valid"])

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch
-from w2b_tf.layers.dense import Module, Tensor, built_module
+from w2b_tf.layers.dense import Module, SpecModel, Tensor, built_module
 from w2b_tf.models.baselines.cnn import MarsCnn
 from w2b_tf.models.baselines.config import BaselineSpec
 from w2b_tf.models.baselines.diffusion import ConditionalDiffusion
@@ -25,12 +25,16 @@ NETWORKS: dict[str, type[Module]] = {
 }
 
 
-class Baseline(keras.Model):
+@keras.saving.register_keras_serializable(package="w2b_tf")
+class Baseline(SpecModel):
     """Its `network` works relative to the origin, as Wave2Body's does."""
 
+    spec: BaselineSpec
+    spec_type = BaselineSpec
+
     def __init__(self, spec: BaselineSpec, seed: int = 0, **kwargs: Any) -> None:
-        super().__init__(**{"name": "baseline", **kwargs, "autocast": False})
-        self.spec, config, frames = spec, spec.architecture, spec.input.frames
+        super().__init__(spec, **{"name": "baseline", **kwargs})
+        config, frames = spec.architecture, spec.input.frames
         empty = {
             "points": tf.zeros([1, frames, 1, len(spec.input.channels)]),
             "lengths": tf.zeros([1, frames], tf.int32),

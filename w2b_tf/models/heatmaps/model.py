@@ -1,12 +1,11 @@
 """Any of the heatmap models, from log maps to what `w2b_tf.inference.decoding` makes people of."""
 
-import dataclasses
 from typing import Any
 
 import keras
 from keras import ops
 
-from w2b_tf.layers.dense import Tensor, built_module
+from w2b_tf.layers.dense import SpecModel, Tensor, built_module
 from w2b_tf.models.heatmaps.backbone import view_channels
 from w2b_tf.models.heatmaps.config import DetrConfig, HeatmapSpec, RFMaskConfig, RFPoseConfig
 from w2b_tf.models.heatmaps.detr import Detr
@@ -22,7 +21,7 @@ _GIVEN = ("scores", "boxes", "horizontal_boxes", "vertical_boxes")
 
 
 @keras.saving.register_keras_serializable(package="w2b_tf")
-class HeatmapModel(keras.Model):
+class HeatmapModel(SpecModel):
     """Takes `maps` [batch, views, frames, rows, columns]. Uses only keras.ops.
 
     RF-Pose gives `joint_maps` [batch, 17, *grid] and `fields` [batch, 19, 2, rows, columns].
@@ -31,9 +30,12 @@ class HeatmapModel(keras.Model):
     `keypoints`.
     """
 
+    spec: HeatmapSpec
+    spec_type = HeatmapSpec
+
     def __init__(self, spec: HeatmapSpec, seed: int = 0, **kwargs: Any) -> None:
-        super().__init__(**{"name": "heatmap_model", **kwargs, "autocast": False})
-        self.spec, self.tasks = spec, spec.tasks
+        super().__init__(spec, **{"name": "heatmap_model", **kwargs})
+        self.tasks = spec.tasks
         config, count = spec.architecture, spec.input.views
         views = view_channels(spec, ops.zeros((1, *spec.input.shape)))
         if isinstance(config, RFPoseConfig):  # Its weights fit any size, and it is slow.
@@ -62,10 +64,3 @@ class HeatmapModel(keras.Model):
             seen = ops.sigmoid(people["joint_logits"])[..., None]
             outputs["keypoints"] = ops.concatenate([people["joints"], seen], axis=-1)
         return outputs
-
-    def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "spec": dataclasses.asdict(self.spec)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "HeatmapModel":
-        return cls(HeatmapSpec(**config["spec"]), name=config["name"])

@@ -1,6 +1,5 @@
 """The streaming network: a token for each frame, and a memory that turns them into body tokens."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -8,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from w2b_tf.layers.dense import Mlp, Module, Tensor, built_module, dense
+from w2b_tf.layers.dense import Mlp, Module, SpecModel, Tensor, built_module, dense
 from w2b_tf.layers.memory import TimedGru, running_mean
 from w2b_tf.layers.points import BODY_M
 from w2b_tf.models.body_tokenizer import BodyTokenizer
@@ -68,15 +67,17 @@ class Calibration(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable(package="w2b_tf")
-class Stream(keras.Model):
+class Stream(SpecModel):
     """Takes what `frames.cap_frames` gives, with any `state_*` (zeros if left out).
 
     Gives `joints`, `radius` and `ids` for every frame, and the `state_*` after the last.
     """
 
+    spec: StreamSpec
+    spec_type = StreamSpec
+
     def __init__(self, spec: StreamSpec, seed: int = 0, **kwargs: Any) -> None:
-        super().__init__(**{"name": "stream", **kwargs, "autocast": False})
-        self.spec = spec
+        super().__init__(spec, **{"name": "stream", **kwargs})
         sizes, joints = spec.architecture, len(spec.data.skeleton.joints)
         frames = {
             "points": ops.zeros((1, 1, 1, len(spec.input.channels))),
@@ -148,10 +149,3 @@ class Stream(keras.Model):
             codes += outputs["residuals"]
         outputs["pose"] = body.decode(codes)
         return {k: ops.reshape(v, (-1, frames, *v.shape[1:])) for k, v in outputs.items()}
-
-    def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "spec": dataclasses.asdict(self.spec)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Stream":
-        return cls(StreamSpec(**config["spec"]), name=config["name"])

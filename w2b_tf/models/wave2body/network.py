@@ -1,28 +1,28 @@
 """The whole network: grouped points to joints (equation 1)."""
 
-import dataclasses
 import functools
 from typing import Any
 
 import keras
 from keras import ops
 
-from w2b_tf.layers.dense import Tensor, built_module
+from w2b_tf.layers.dense import SpecModel, Tensor, built_module
 from w2b_tf.models.body_tokenizer import BodyTokenizer
 from w2b_tf.models.config import ModelSpec
 from w2b_tf.models.wave2body.localizer import Localizer
-from w2b_tf.models.wave2body.pooled_regressor import PooledRegressor
 from w2b_tf.models.wave2body.radar_tokenizer import RadarDecoder, RadarTokenizer
-from w2b_tf.models.wave2body.translator import Translator
+from w2b_tf.models.wave2body.translator import PooledRegressor, Translator
 
 
 @keras.saving.register_keras_serializable(package="w2b_tf")
-class Wave2Body(keras.Model):
+class Wave2Body(SpecModel):
     """Takes what `grouping.group` gives. Uses only keras.ops, so it runs on any Keras backend."""
 
+    spec: ModelSpec
+    spec_type = ModelSpec
+
     def __init__(self, spec: ModelSpec, seed: int = 0, **kwargs: Any) -> None:
-        super().__init__(**{"name": "wave2body", **kwargs, "autocast": False})
-        self.spec = spec
+        super().__init__(spec, **{"name": "wave2body", **kwargs})
         sizes, patches = spec.architecture, spec.input.patches
         grouped = {
             "patches": ops.zeros((1, patches, spec.input.patch_points, spec.input.features)),
@@ -66,10 +66,3 @@ class Wave2Body(keras.Model):
     def locate(self, tokens: Tensor, grouped: dict, training: bool) -> Tensor:
         origin = ops.convert_to_tensor(self.spec.data.origin, "float32")
         return self.localizer(tokens, grouped, training=training) + origin
-
-    def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "spec": dataclasses.asdict(self.spec)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Wave2Body":
-        return cls(ModelSpec(**config["spec"]), name=config["name"])

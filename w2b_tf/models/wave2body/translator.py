@@ -6,7 +6,8 @@ import keras
 from keras import ops
 
 from w2b_tf.layers.attention import Block
-from w2b_tf.layers.dense import Module, Tensor, dense, learned_table, rms_norm
+from w2b_tf.layers.dense import Mlp, Module, Tensor, dense, learned_table, rms_norm
+from w2b_tf.layers.pooling import masked_max, masked_mean
 from w2b_tf.models.config import BodyConfig, TranslatorConfig
 
 
@@ -40,3 +41,19 @@ class Translator(Module):
         for block in self.self_blocks:
             x = block(x, training=training)
         return ops.cast(self.dropout(self.project(self.norm(x)), training=training), "float32")
+
+
+class PooledRegressor(Module):
+    """Stands in for the translator and the body tokenizer in the ablation of section 4.4."""
+
+    def __init__(self, config: TranslatorConfig, joints: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.joints = joints
+        widths = [config.hidden, config.hidden, 3 * (joints - 1)]
+        self.mlp = Mlp(widths, config.dropout, writes_metres=True, name="mlp")
+
+    def call(self, tokens: Tensor, present: Tensor, training: bool = False) -> Tensor:
+        """The root-centred pose."""
+        pooled = ops.concatenate([pool(tokens, present) for pool in (masked_mean, masked_max)], -1)
+        others = ops.reshape(self.mlp(pooled, training=training), (-1, self.joints - 1, 3))
+        return ops.pad(others, [(0, 0), (1, 0), (0, 0)])

@@ -36,14 +36,16 @@ from w2b_tf.training.registry import family_of
 class Graphs(NamedTuple):
     """What a family makes of its model for an export."""
 
-    signatures: dict[str, Any]  # Each a tf.function with an input signature, or a concrete one.
+    signatures: dict[str, Any]  # Each a concrete function, as `traced` gives.
     variables: Sequence[tf.Variable]  # Those that they read.
-    litert: Any = None  # A concrete function.
+    litert: Any = None
 
 
 def traced(function: Callable[[Batch], Batch], shapes: Mapping[str, Sequence[int | None]]) -> Any:
-    """As a concrete function of float inputs that have these names and shapes."""
-    inputs = {name: tf.TensorSpec(shape, name=name) for name, shape in shapes.items()}
+    """A concrete function of inputs with these names and shapes. All but `lengths` are floats."""
+    inputs = {
+        k: tf.TensorSpec(v, "int32" if k == "lengths" else "float32", k) for k, v in shapes.items()
+    }
     return tf.function(lambda **x: function(x), autograph=False).get_concrete_function(**inputs)
 
 
