@@ -93,10 +93,9 @@ class _Labels:
     def _camera(self, size: tuple[int, int] | None, options: Options) -> Camera:
         if options.intrinsics:
             return Camera(*options.intrinsic_values)
-        if size in (None, IMAGE_SHAPE):
+        if size is None or size == IMAGE_SHAPE:
             self.notes.append("With no --intrinsics, the camera is taken to be MMVR's.")
             return CAMERA
-        assert size
         height, width = size
         self.notes.append(
             f"With no --intrinsics, the {width} x {height} camera is given MMVR's view angle."

@@ -1,6 +1,6 @@
 """What the readers of ROS data share: the axes, and frames from one-point `RadarScan` messages."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -37,26 +37,23 @@ def from_clouds(
     stamps: np.ndarray,
     options: Options,
     losses: Mapping[str, int] | None = None,
-    notes: Sequence[str] = (),
 ) -> Recording:
     """`fields` have ROS's axes: x ahead, y left."""
     columns = {"x": 0 - fields["y"], "y": fields["x"], "z": fields["z"]}
     if "velocity" in fields:
         columns["doppler"] = fields["velocity"]
-    kind = None
+    kind, notes = None, []
     if "snr_db" in fields:
         columns["intensity"], kind = intensity.convert(fields["snr_db"], options.intensity or "db")
     elif "intensity" in fields and fields["intensity"].any():
         scale = options.intensity or intensity.infer_scale(fields["intensity"])
         columns["intensity"], kind = intensity.convert(fields["intensity"], scale)
-        notes = notes if options.intensity else [*notes, intensity.note_on(scale)]
+        notes = [] if options.intensity else [intensity.note_on(scale)]
     elif "intensity" in fields and lengths.any():
-        notes = [*notes, "Intensity is left out: the driver wrote 0 for every point."]
+        notes = ["Intensity is left out: the driver wrote 0 for every point."]
 
     settings = settings_of(options)
-    if settings.frame_rate and options.frame_rate:
-        times = clock.from_counter(numbers, settings.frame_rate)
-    elif by_host := clock.from_stamps(stamps, numbers):
+    if not options.frame_rate and (by_host := clock.from_stamps(stamps, numbers)):
         # Drivers publish nothing for an empty frame, which only the stamps show.
         times = by_host._replace(rate=settings.frame_rate or by_host.rate)
     elif settings.frame_rate:

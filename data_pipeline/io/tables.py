@@ -78,10 +78,10 @@ class NumberTable:
             )
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> NumberTable:
+def read_table(path: Path, required: Sequence[str]) -> NumberTable:
     """Finds columns by name, whatever their order, letter case and punctuation."""
     header = find_header(path, required)
-    places = {name: header.place(name) for name in [*required, *optional]}
+    places = {name: header.place(name) for name in required}
     return read_columns(header, {name: i for name, i in places.items() if i is not None})
 
 

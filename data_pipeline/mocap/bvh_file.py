@@ -39,13 +39,8 @@ class BvhHierarchy(NamedTuple):
         return line[::-1]
 
 
-class BvhMotion(NamedTuple):
-    rig: BvhHierarchy
-    positions: np.ndarray  # [frames, joints, 3], in the file's unit and axes
-    frame_time_s: float
-
-
-def read_bvh(path: Path) -> BvhMotion:
+def read_bvh(path: Path) -> tuple[BvhHierarchy, np.ndarray, float]:
+    """The rig, its positions [frames, joints, 3] in the file's unit and axes, and Frame Time."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_BYTES >> 20} MiB. Export it in parts.")
     try:
@@ -76,7 +71,7 @@ def read_bvh(path: Path) -> BvhMotion:
         )
     width = sum(map(len, rig.channels))
     values = np.stack([_numbers(path, n, row, width) for n, row in rows])
-    return BvhMotion(rig, kinematics.positions(_local_motion(rig, values)), float(frame_time_s))
+    return rig, kinematics.positions(_local_motion(rig, values)), float(frame_time_s)
 
 
 def _numbers(path: Path, line: int, text: str, count: int) -> np.ndarray:

@@ -24,12 +24,11 @@ class Signals(NamedTuple):
     flow: np.ndarray
 
 
-class Correlation(NamedTuple):
-    offsets_s: np.ndarray  # How long after the capture the track starts.
-    scores: np.ndarray  # Up to 1. -inf where the two overlap too little.
+def correlation(seen: Sightings, reflectors: BodySamples) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets, as the seconds after the capture at which the track starts, and their scores.
 
-
-def correlation(seen: Sightings, reflectors: BodySamples) -> Correlation:
+    A score is up to 1, and -inf where the two overlap too little.
+    """
     radar, body = _of_radar(seen), _of_body(reflectors)
 
     def sums(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -44,7 +43,7 @@ def correlation(seen: Sightings, reflectors: BodySamples) -> Correlation:
     overlap = sums(radar.known, body.known)
     enough = overlap >= max(LEAST_OVERLAP_S / STEP_S, overlap.max() / 2)
     scores = np.where(enough, (2 * activity + height + abs(place + flow)) / 5, -np.inf)
-    return Correlation(STEP_S * np.arange(1 - len(body.known), len(radar.known)), scores)
+    return STEP_S * np.arange(1 - len(body.known), len(radar.known)), scores
 
 
 def _of_radar(seen: Sightings) -> Signals:

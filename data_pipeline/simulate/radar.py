@@ -18,8 +18,6 @@ from data_pipeline.simulate.settings import Radar
 from data_pipeline.simulate.surface import patches
 from data_pipeline.skeletons import Skeleton
 
-__all__ = ["Radar", "frame_count", "observe", "record"]
-
 _DEFAULT = Radar()
 WILD = (0.15, 0.35)  # The spread of a wild point, in the sines across and up.
 _CHUNK = 64  # Frames at a time, which keeps the arrays in the processor's cache.

@@ -48,14 +48,13 @@ class Tracker:
         if not hold_s > 0:
             raise InputError(f"The time to hold someone still must be positive, not {hold_s} s.")
         self._channels, self._hold_s = channels, hold_s
-        self._targets: list[Target] = []  # People by id, then candidates.
         self._next_id = 0
         self._time_s = -math.inf
         self._last_lead = np.full(2, np.nan, np.float32)
         self._forget()
 
     def _forget(self) -> None:
-        self._targets = []
+        self._targets: list[Target] = []  # People by id, then candidates.
         self._clutter = Clutter(self._channels)
         self._frames: float = 0.0  # Fades over LASTING_S.
         self._noise: float = 0.0  # The most recent points that false alarms would give one target.

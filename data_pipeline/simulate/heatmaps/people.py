@@ -9,7 +9,6 @@ from data_pipeline.simulate.body import JOINT, RATE, Physique, rotation, turned
 from data_pipeline.simulate.heatmaps.rooms import Room
 from data_pipeline.simulate.motion import BASIC_ACTIVITIES, perform
 
-MOST_PEOPLE = 3
 # Of the pelvis. The maps reach from 1 m left of the camera to 4 m right of it.
 NEAREST_M, FARTHEST_M, LEFTMOST_M, RIGHTMOST_M = 1.8, 6.0, -0.7, 3.5
 WIDEST = 0.72  # Right over ahead. The image ends at 0.84.
