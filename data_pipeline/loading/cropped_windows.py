@@ -1,17 +1,36 @@
 """Windows that keep only the points round one person, for radars that see the whole room."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.loading.examples import StoredWindows
-from data_pipeline.loading.primary_track import primary_centres
 from data_pipeline.records import Piece
 from data_pipeline.store.points import LabelLevel, Store
-from data_pipeline.tracking.tracker import near
+from data_pipeline.tracking.tracker import Tracker, near
 
 AUTHORS_REACH_M = 1.0
+_CENTRES: WeakKeyDictionary[Store, dict[Piece, np.ndarray]] = WeakKeyDictionary()
+
+
+def _lead_centres(store: Store, piece: Piece) -> np.ndarray:
+    """[frames, 2]: x and y. NaN until someone is seen, and their last place once they are lost.
+
+    The tracker starts afresh at the piece's first frame.
+    """
+    found = _CENTRES.setdefault(store, {})
+    if piece not in found:
+        tracker = Tracker(store.manifest.channels)
+        positions = store.positions(piece)
+        centres = np.full((len(positions), 2), np.nan, np.float32)
+        for i, position in enumerate(positions.tolist()):
+            tracker.step(store.frame(position).points, float(store.index["time_s"][position]))
+            lead = tracker.lead
+            centres[i] = centres[i - 1] if lead is None else lead
+        found[piece] = centres
+    return found[piece]
 
 
 class TrackedWindows(StoredWindows):
@@ -24,7 +43,7 @@ class TrackedWindows(StoredWindows):
     def _describe(self, source: int, store: Store, piece: Piece) -> np.ndarray:
         if store not in self._centres:
             self._centres[store] = np.empty((len(store.index), 2), np.float32)
-        self._centres[store][store.positions(piece)] = primary_centres(store, piece)
+        self._centres[store][store.positions(piece)] = _lead_centres(store, piece)
         return super()._describe(source, store, piece)
 
     def _crop(self, store: Store, position: int, clouds: list[np.ndarray]) -> list[np.ndarray]:
