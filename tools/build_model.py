@@ -19,10 +19,10 @@ import numpy as np
 import data_pipeline
 from data_pipeline.datasets import mars, mmpose_nlp
 from data_pipeline.preparation import write_store
-from data_pipeline.records import Dataset, Pending, Recording
+from data_pipeline.records import Dataset, Pending
 from data_pipeline.simulate.scenes import radar_for, simulate_activity
 from data_pipeline.skeletons import MARS_19
-from tools.real_data import RADHAR_ACTIVITIES, on_the_points, radhar_files
+from tools.real_data import RADHAR_ACTIVITIES, on_the_points, radhar_files, recordings_of
 from w2b_tf.cli import main as cli
 from w2b_tf.console import log_plainly
 from w2b_tf.families.stream.presets import ANYWHERE
@@ -42,7 +42,7 @@ def w2b(*arguments: object) -> None:
 
 def _mars(source: Path, held_out: bool) -> Dataset:
     dataset = mars.read(source)
-    recordings = [on_the_points(r) for r in dataset.recordings if isinstance(r, Recording)]
+    recordings = [on_the_points(r) for r in recordings_of(dataset)]
     if held_out:
         return Dataset([r for r in recordings if r.subject == mars.HELD_OUT_SUBJECT])
     splits = {"cross_subject": dataset.splits["cross_subject"]}

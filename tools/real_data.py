@@ -13,6 +13,11 @@ MARS_OFFSET_M = 0.16  # MARS's skeletons lie this far to +x of its points.
 RADHAR_ACTIVITIES = ("walk", "jack", "jump", "boxing", "squats")
 
 
+def recordings_of(dataset: Dataset) -> list[Recording]:
+    """Of a data set that is read at once, as MARS and mmPose-NLP are."""
+    return [r for r in dataset.recordings if isinstance(r, Recording)]
+
+
 def on_the_points(recording: Recording) -> Recording:
     """One of MARS's, with its labels moved."""
     assert recording.poses
@@ -21,7 +26,7 @@ def on_the_points(recording: Recording) -> Recording:
 
 
 def pieces_of(dataset: Dataset, split: str, subset: Subset) -> list[Recording]:
-    named = {r.name: r for r in dataset.recordings if isinstance(r, Recording)}
+    named = {r.name: r for r in recordings_of(dataset)}
     return [part(named[name], start, stop) for name, start, stop in dataset.splits[split][subset]]
 
 

@@ -17,6 +17,7 @@ INTERPOLATION = 5  # Of the range FFT in which the peaks are found.
 SEARCH_M = 0.5  # On each side of the reflector's stated range.
 LEAST_PEAK_DB = 20.0
 _REMEDY = "Give TI's calibrateResults_high.mat, or a file from `w2b calibrate channels`."
+_DAMAGE = (ValueError, TypeError, LookupError, OSError, zlib.error, io.matlab.MatReadError)
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,7 @@ def _read(path: Path) -> ChannelCalibration:
         raise InputError(f"{path}: is in MATLAB's format 7.3. Save it again with -v7.") from None
     except KeyError as error:
         raise InputError(f"{path}: has no {error}. {_REMEDY}") from error
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        OSError,
-        zlib.error,
-        io.matlab.MatReadError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path}: is not a whole MATLAB file ({error}). {_REMEDY}") from error
 
 

@@ -66,10 +66,7 @@ def block_rows(header: Header) -> Iterator[tuple[int, list[str]]]:
         if len(cells) == width and _count_numbers(cells) > width // 2:
             yield line, [*cells, str(number)]
         elif _count_numbers(cells[:1]) and "." in cells[0] and abs(header.number(cells[0])) < 1e3:
-            raise InputError(
-                f"{header.path}, line {line}: has {len(cells)} fields, and the header {width}. "
-                "The file may be cut off. Copy it again, or delete the line."
-            )
+            raise header.wrong_width(line, cells, f"the header {width}")
         else:
             stated = re.search(r"frame[^\d\n]{0,12}(\d{1,10})", " ".join(cells), re.IGNORECASE)
             number = int(stated[1]) if stated else number + 1

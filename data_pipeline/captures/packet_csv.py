@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from data_pipeline.captures import csv_times, ti_packets
+from data_pipeline.captures.ti_points import in_batches
 from data_pipeline.captures.ti_stream import Packet, PacketParser
 from data_pipeline.errors import InputError
 from data_pipeline.io.tables import Header, full_rows, unit_of
@@ -13,7 +14,6 @@ from data_pipeline.records import Recording
 
 COLUMNS = ("Timestamp", "RawData")
 _PUNCTUATION = str.maketrans("[],;", "    ")
-_BATCH = 500
 
 
 def read(header: Header, options: Options) -> Recording:
@@ -21,22 +21,17 @@ def read(header: Header, options: Options) -> Recording:
     time_at, bytes_at = (header.place(name) or 0 for name in COLUMNS)
     stamps: list[float] = []
 
-    def batches() -> Iterator[list[Packet]]:
-        batch: list[Packet] = []
+    def every_packet() -> Iterator[Packet]:
         for line, cells in full_rows(header):
             # A row stands alone, so that a packet gets its own row's time even when it is short.
             packets = parser.feed(_bytes(header, line, cells[bytes_at])) + parser.finish()
             stamps.extend([parse_time(cells[time_at])] * len(packets))
-            batch += packets
-            if len(batch) >= _BATCH:
-                yield batch
-                batch = []
-        yield batch
+            yield from packets
         if stamps:
             unit = unit_of(header.names[time_at])
             stamps[:] = csv_times.in_seconds(header, np.array(stamps), unit)
 
-    return ti_packets.to_recording(header.path, batches(), parser, options, stamps)
+    return ti_packets.to_recording(header.path, in_batches(every_packet()), parser, options, stamps)
 
 
 def _bytes(header: Header, line: int, text: str) -> bytes:

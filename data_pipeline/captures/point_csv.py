@@ -6,17 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.captures import clock, csv_times, intensity, packet_csv, ros_points
+from data_pipeline.captures import clock, csv_columns, csv_times, intensity, packet_csv, ros_points
 from data_pipeline.captures.assemble import assemble, settings_of
-from data_pipeline.captures.csv_columns import (
-    CALENDAR,
-    COUNT,
-    FRAME,
-    TIME,
-    block_rows,
-    given_header,
-    places_in,
-)
+from data_pipeline.captures.csv_columns import CALENDAR, COUNT, FRAME, TIME
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import atomic_write
 from data_pipeline.io.tables import Header, NumberTable, find_header, read_columns, read_table
@@ -33,7 +25,7 @@ _RATE_REMEDY = "Give the radar's rate in Hz with --frame_rate, or its settings w
 
 def read(path: Path, options: Options) -> Recording:
     if options.columns:
-        return _read_points(given_header(path, options.columns), options)
+        return _read_points(csv_columns.given_header(path, options.columns), options)
     remedy = "Name the columns in the file, or with --columns, as in --columns frame,x,y,z,doppler."
     header = find_header(path, "XYZ", packet_csv.COLUMNS, _ROSTOPIC, remedy=remedy)
     if not header.lacks("XYZ"):
@@ -88,14 +80,14 @@ def _read_points(header: Header, options: Options) -> Recording:
 
 
 def _read_table(header: Header) -> NumberTable:
-    places, rows = places_in(header), None
+    places, rows = csv_columns.places_in(header), None
     if not places.keys() & {FRAME, TIME}:
         if header.lacks(["TrackIndex"]):
             raise InputError(
                 f"{header.path}: has no column for the frame's number or time. Name one 'Frame', "
                 "in the file or with --columns."
             )
-        places[FRAME], rows = len(header.names), block_rows(header)
+        places[FRAME], rows = len(header.names), csv_columns.block_rows(header)
         header = replace(header, names=[*header.names, FRAME])
     # A time that cannot be read matters only if there is no --frame_rate.
     parsers = dict.fromkeys([TIME, *CALENDAR], csv_times.time_parser(header))

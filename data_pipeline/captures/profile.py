@@ -49,15 +49,9 @@ class Profile:
         found = []
         if not 0.8 < self.frame_rate / training.frame_rate < 1.25:
             found.append(f"It runs at {self.frame_rate:.3g} Hz, not {training.frame_rate:.3g}.")
-        if (
-            not 0.5 * training.points_per_frame
-            <= self.points_per_frame
-            <= 2 * training.points_per_frame
-        ):
-            found.append(
-                f"It has {self.points_per_frame:.0f} points a frame, "
-                f"not {training.points_per_frame:.0f}."
-            )
+        count, usual = self.points_per_frame, training.points_per_frame
+        if not 0.5 * usual <= count <= 2 * usual:
+            found.append(f"It has {count:.0f} points a frame, not {usual:.0f}.")
         if not self.distance_m or not training.distance_m:
             return found if self.distance_m else [*found, "Nothing in it moves."]
         nearest, _, farthest = training.distance_m

@@ -1,6 +1,6 @@
 """Reads what `w2b record` wrote."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +9,14 @@ import numpy as np
 from data_pipeline.captures.assemble import assemble, settings_of
 from data_pipeline.captures.clock import FrameTimes
 from data_pipeline.captures.paths import require_size
-from data_pipeline.captures.recorded_file import Chunk, Reader
+from data_pipeline.captures.recorded_file import Reader
 from data_pipeline.captures.ti_cfg import parse_cfg
 from data_pipeline.captures.ti_frames import Framer, Packed
 from data_pipeline.captures.ti_packets import MAX_BYTES
+from data_pipeline.captures.ti_points import in_batches
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options
 from data_pipeline.records import Recording
-
-_BATCH = 500
 
 
 def read(path: Path, options: Options) -> Recording:
@@ -30,7 +29,7 @@ def read(path: Path, options: Options) -> Recording:
         raise InputError(f"{path}: its {setup.cfg_name} has no frameCfg line. Give --frame_rate.")
     framer = Framer(setup.cfg, settings)
     parts, numbers, times, tracks = [], [], [], []
-    for frames in filter(None, _batches(reader, framer)):
+    for frames in in_batches(_frames(reader, framer)):
         parts.append(framer.columns(frames))
         numbers += [frame.number for frame in frames]
         tracks += [frame.tracks for frame in frames]
@@ -59,11 +58,7 @@ def read(path: Path, options: Options) -> Recording:
     )
 
 
-def _batches(chunks: Iterable[Chunk], framer: Framer) -> Iterator[list[Packed]]:
-    batch: list[Packed] = []
-    for chunk in chunks:
-        batch += framer.feed(chunk)
-        if len(batch) >= _BATCH:
-            yield batch
-            batch = []
-    yield batch + framer.finish()
+def _frames(reader: Reader, framer: Framer) -> Iterator[Packed]:
+    for chunk in reader:
+        yield from framer.feed(chunk)
+    yield from framer.finish()

@@ -1,8 +1,9 @@
 """Turns the payloads of TI's packets into points, many packets at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from data_pipeline.captures.intensity import ratio_to_db
 from data_pipeline.captures.ti_stream import SIZES, TRACK_BYTES, TRACKS, Cloud, Packet
 from data_pipeline.records import Intensity
 
+T = TypeVar("T")
 Columns = tuple[np.ndarray, ...]  # x, y, z, Doppler, and intensity where the payload has it.
 
 
@@ -42,6 +44,13 @@ def decode(packets: Sequence[Packet], doppler_step_mps: float | None = None) -> 
         points = points[np.argsort(owner, kind="stable")]
     intensities: set[Intensity] = {"linear" if kind == "fixed" else "db" for kind in by_kind}
     return Decoded(points, np.bincount(owner, minlength=len(packets)), intensities)
+
+
+def in_batches(items: Iterable[T]) -> Iterator[list[T]]:
+    """Of packets or frames, since many are decoded faster together."""
+    rest = iter(items)
+    while batch := list(islice(rest, 500)):
+        yield batch
 
 
 def firmware_tracks(packet: Packet) -> np.ndarray | None:

@@ -134,10 +134,8 @@ def _comparison(name: str, split: Split, published: tuple[int, ...]) -> str:
 
 def _read_recording(root: Path, subject: int, action: int, numbers: np.ndarray) -> Recording:
     keys = [str([subject, action, frame]) for frame in numbers.tolist()]
-    clouds = []
-    for key, cloud in zip(
-        keys, files.read_values(root / _CLOUDS, keys, files.decode_cloud), strict=True
-    ):
+    stored, clouds = files.read_values(root / _CLOUDS, keys, files.decode_cloud), []
+    for key, cloud in zip(keys, stored, strict=True):
         if cloud is None:
             raise InputError(f"{root / _CLOUDS}: frame {key} is listed, but lost. {files.REMEDY}")
         clouds.append(cloud - np.array([0, 0, HEIGHT_SHIFT_M, 0], np.float32))

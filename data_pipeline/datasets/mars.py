@@ -1,12 +1,12 @@
 """MARS (An and Ogras, 2021): TI radar clouds paired with Kinect joints, from its repository."""
 
 import math
-import re
 from pathlib import Path
 
 import h5py
 import numpy as np
 
+from data_pipeline.datasets.common import numbered
 from data_pipeline.errors import InputError
 from data_pipeline.io.tables import read_table
 from data_pipeline.options import Options
@@ -64,24 +64,15 @@ def read(source: Path, options: Options | None = None) -> Dataset:
     return Dataset(kept, splits, tuple(notes), action_groups=ACTION_GROUPS)
 
 
-def read_recordings(source: Path) -> list[Recording]:
-    return [r for r in read(source).recordings if isinstance(r, Recording)]
-
-
 def _subject_folders(source: Path) -> list[Path]:
     # A full clone also has `wooutlier`. The published labels are those of `woutlier`.
     for root in (source / "synced_data" / "woutlier", source / "woutlier", source):
-        if folders := _numbered(root, r"subject(\d+)"):
+        if folders := numbered(root, r"subject(\d+)"):
             return list(folders.values())
     raise InputError(
         f"{source}: has no synced_data/woutlier/subject<N> folders. Give the folder made by "
         "`git clone https://github.com/SizheAn/MARS`."
     )
-
-
-def _numbered(folder: Path, pattern: str) -> dict[int, Path]:
-    matches = ((re.fullmatch(pattern, path.name), path) for path in folder.glob("*"))
-    return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
 
 def _pieces(name: str, frames: int) -> dict[Subset, Piece]:
@@ -99,7 +90,7 @@ def _time_split(recordings: list[Recording]) -> Split:
 
 
 def _read_subject(folder: Path) -> list[Recording]:
-    files = _numbered(folder, r"radar_data(\d+)\.mat")
+    files = numbered(folder, r"radar_data(\d+)\.mat")
     rows = {number: _read_radar(path) for number, path in files.items()}
     starts = {number: frame_starts(table[:, 0]) for number, table in rows.items()}
     labels = _read_labels(folder, {number: len(first) for number, first in starts.items()})

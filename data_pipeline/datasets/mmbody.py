@@ -5,12 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.datasets.common import (
-    empty_split,
-    empty_subset_notes,
-    labelled_recording,
-    numbered,
-)
+from data_pipeline.datasets import common
+from data_pipeline.datasets.common import labelled_recording, numbered
 from data_pipeline.errors import InputError
 from data_pipeline.io import arrays
 from data_pipeline.options import Options
@@ -51,7 +47,7 @@ def read(source: Path, options: Options) -> Dataset:
         "validation": [training[n] for n in held_out],
         "test": testing,
     }
-    recordings, split = [], empty_split()
+    recordings, split = [], common.empty_split()
     for subset, sequences in subsets.items():
         for folder, frames in sequences:
             name = folder.relative_to(source).as_posix()
@@ -59,7 +55,7 @@ def read(source: Path, options: Options) -> Dataset:
             recordings.append(Pending(name, functools.partial(_read_sequence, folder, name), parts))
             split[subset].append(Piece(name, 0, frames))
     splits = {"official": split}
-    return Dataset(recordings, splits, (*notes, *empty_subset_notes(splits)))
+    return Dataset(recordings, splits, (*notes, *common.empty_subset_notes(splits)))
 
 
 def _sequences(parent: Path, notes: list[str]) -> dict[int, tuple[Path, int]]:

@@ -7,12 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_pipeline.datasets.common import (
-    empty_split,
-    empty_subset_notes,
-    labelled_recording,
-    numbered,
-)
+from data_pipeline.datasets import common
+from data_pipeline.datasets.common import labelled_recording, numbered
 from data_pipeline.errors import InputError
 from data_pipeline.io import arrays
 from data_pipeline.options import Options
@@ -82,7 +78,8 @@ def read(source: Path, options: Options) -> Dataset:
         Pending(take.name, functools.partial(_read_take, take), (take.radar, take.labels))
         for take in takes
     ]
-    return Dataset(recordings, splits, (*notes, *empty_subset_notes(splits)), caveats=CAVEATS)
+    notes += common.empty_subset_notes(splits)
+    return Dataset(recordings, splits, tuple(notes), caveats=CAVEATS)
 
 
 def _takes(source: Path, actions: tuple[int, ...]) -> list[_Take]:
@@ -114,7 +111,7 @@ def _split(
     if not held_out and len(trainers) > 1:
         held_out = {max(trainers)}
         notes.append(f"Split {name} lacks its validation subjects, and uses S{max(trainers):02d}.")
-    split = empty_split()
+    split = common.empty_split()
     for take in takes:
         piece = Piece(take.name, 0, take.frames)
         if is_test(take):

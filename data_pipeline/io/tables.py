@@ -51,6 +51,12 @@ class Header:
         text = text.replace("\N{MINUS SIGN}", "-")
         return float(text if self.delimiter == "," else text.replace(",", "."))
 
+    def wrong_width(self, line: int, cells: Sequence[str], expected: str) -> InputError:
+        return InputError(
+            f"{self.path}, line {line}: has {len(cells)} fields, and {expected}. "
+            "The file may be cut off. Copy it again, or delete the line."
+        )
+
 
 @dataclass(frozen=True)
 class NumberTable:
@@ -137,10 +143,7 @@ def full_rows(header: Header) -> Iterator[tuple[int, list[str]]]:
         if cells[0].startswith("#") and len(cells) < width:  # A comment, and not Excel's #N/A.
             continue
         if len(cells) < width or "".join(cells[len(header.names) :]).strip():
-            raise InputError(
-                f"{header.path}, line {line}: has {len(cells)} fields, and the header {width}. "
-                "The file may be cut off. Copy it again, or delete the line."
-            )
+            raise header.wrong_width(line, cells, f"the header {width}")
         yield line, cells
 
 

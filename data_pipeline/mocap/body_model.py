@@ -32,14 +32,8 @@ _LEFT_AND_CENTRE = {
     "left_elbow": (0.43, 0.41, -0.06),
     "left_wrist": (0.68, 0.41, -0.07),
 }
-AVERAGE_BODY = np.array(
-    [
-        np.multiply(_LEFT_AND_CENTRE[name.replace("right", "left")], (-1, 1, 1))
-        if name.startswith("right")
-        else _LEFT_AND_CENTRE[name]
-        for name in SMPL_22.joints
-    ]
-)
+AVERAGE_BODY = np.array([_LEFT_AND_CENTRE[j.replace("right", "left")] for j in SMPL_22.joints])
+AVERAGE_BODY[[j.startswith("right") for j in SMPL_22.joints], 0] *= -1
 
 
 class BodyModel(NamedTuple):

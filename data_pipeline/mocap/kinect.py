@@ -25,10 +25,8 @@ _OTHER_COLUMNS = {
 }
 _UNIT = r"(?:[\W_]+[cm]?m|\s*[\[(][^\[\]()]*[\])])?\s*"
 _POSITION = r"(?:[\W_]*(?:position|pos|camera))?"
-_COORDINATE = (
-    re.compile(rf"\s*(?P<name>.+?){_POSITION}[\W_]*(?P<axis>[xyz]){_UNIT}", re.IGNORECASE),
-    re.compile(rf"\s*(?P<axis>[xyz])[\W_]+(?P<name>.+?){_UNIT}", re.IGNORECASE),
-)
+_AXIS_LAST = re.compile(rf"\s*(?P<name>.+?){_POSITION}[\W_]*(?P<axis>[xyz]){_UNIT}", re.IGNORECASE)
+_AXIS_FIRST = re.compile(rf"\s*(?P<axis>[xyz])[\W_]+(?P<name>.+?){_UNIT}", re.IGNORECASE)
 _TICKS = {"ms": 1e-3, "microseconds": 1e-6, "ticks of 100 ns": 1e-7, "ns": 1e-9}
 _CAMERA_RATES = (8, 80)  # No wider than the ratio of any two _TICKS, so at most one fits.
 
@@ -73,17 +71,13 @@ def _points(header: Header) -> dict[str, list[int]]:
     """The columns of x, y and z, for each name that has just those."""
     found: dict[str, list[tuple[str, int]]] = {}
     for i, cell in enumerate(header.names):
-        if len(cell) < 100 and (match := next(filter(None, _matches(cell)), None)):
+        if len(cell) < 100 and (match := _AXIS_LAST.fullmatch(cell) or _AXIS_FIRST.fullmatch(cell)):
             found.setdefault(match["name"], []).append((match["axis"].lower(), i))
     return {
         name: [i for _, i in sorted(axes)]
         for name, axes in found.items()
         if sorted(axis for axis, _ in axes) == ["x", "y", "z"]
     }
-
-
-def _matches(cell: str) -> list[re.Match[str] | None]:
-    return [pattern.fullmatch(cell) for pattern in _COORDINATE]
 
 
 def _stated_unit(path: Path, columns: list[str]) -> str | None:

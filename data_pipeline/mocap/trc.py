@@ -41,11 +41,9 @@ def _read_clip(options: Options, path: Path, name: str) -> Recording:
         for landmark, i in found.items()
     }
     unit = stated.get("units", "").lower()
-    times = _clock(table, options)
-    if (frames := stated.get("numframes", "")).isdecimal() and int(frames) > len(table.lines):
-        note = (
-            f"It may be cut off: it has {len(table.lines)} of the {frames} frames that it states."
-        )
+    times, rows = _clock(table, options), len(table.lines)
+    if (frames := stated.get("numframes", "")).isdecimal() and int(frames) > rows:
+        note = f"It may be cut off: it has {rows} of the {frames} frames that it states."
         times = times._replace(notes=(*times.notes, note))
     recording = named_points.motion(path, xyz, unit if unit in METRES else None, times, options)
     return replace(recording, name=name, format="trc")
@@ -58,10 +56,7 @@ def _rows(header: Header, width: int) -> Iterator[tuple[int, list[str]]]:
         # Some writers stop a row at its last marker that was seen. Only tabs keep those apart.
         filled = max(i for i, cell in enumerate(cells) if cell.strip()) + 1
         if len(cells) < width and (filled % 3 != 2 or header.delimiter == " "):
-            raise InputError(
-                f"{header.path}, line {line}: has {len(cells)} fields, and the markers need "
-                f"{width}. The file may be cut off. Copy it again, or delete the line."
-            )
+            raise header.wrong_width(line, cells, f"the markers need {width}")
         yield line, cells + [""] * (width - len(cells))
 
 

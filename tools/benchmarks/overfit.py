@@ -13,6 +13,7 @@ import w2b_tf
 from data_pipeline.datasets import mars
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece, Poses, Recording, Split, Subset
+from tools.real_data import recordings_of
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.evaluation.pose.text import format_report
 from w2b_tf.serving.export import export
@@ -55,7 +56,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     flags = parser.parse_args()
 
-    windows = [excerpt(recording, 200) for recording in mars.read_recordings(flags.mars)[:16]]
+    windows = [excerpt(recording, 200) for recording in recordings_of(mars.read(flags.mars))[:16]]
     subsets: tuple[Subset, ...] = ("train", "validation")
     copies = {s: [replace(w, name=f"{s}/{w.name}") for w in windows] for s in subsets}
     split: Split = {s: [Piece(w.name, 0, len(w)) for w in copies[s]] for s in subsets}

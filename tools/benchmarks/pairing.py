@@ -25,6 +25,7 @@ from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from tests.support.recordings import as_kinect, joints_of, part
 from tools.benchmarks.common import table
+from tools.real_data import recordings_of
 
 MOST_SHIFT_S = 30.0
 FRAME_S = 0.1 + 1e-6
@@ -148,7 +149,7 @@ def main() -> None:
     parser.add_argument("--only", choices=("offsets", "strangers", "walking"), action="append")
     flags = parser.parse_args()
     subjects = {subject for group in GROUPS.values() for subject in group}
-    recordings = [r for r in mars.read_recordings(flags.mars) if r.subject in subjects]
+    recordings = [r for r in recordings_of(mars.read(flags.mars)) if r.subject in subjects]
     sections = {
         "offsets": lambda: offsets(recordings),
         "strangers": lambda: strangers(recordings),

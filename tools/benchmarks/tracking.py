@@ -17,6 +17,7 @@ from data_pipeline.records import Recording
 from data_pipeline.tracking.tracker import Track, Tracker
 from tests.support.recordings import moved, overlaid, poses_of
 from tools.benchmarks.common import table
+from tools.real_data import recordings_of
 
 FOUND_M = 0.7
 
@@ -103,7 +104,7 @@ def main() -> None:
     parser.add_argument("mars", type=Path, help="a clone of MARS")
     parser.add_argument("walk", type=Path, help="a RadHAR recording of one person")
     arguments = parser.parse_args()
-    recordings = mars.read_recordings(arguments.mars)
+    recordings = recordings_of(mars.read(arguments.mars))
     print(measure_mars(recordings), end="\n\n")
     print(measure_unlabelled(data_pipeline.read(arguments.walk)))
 

@@ -27,6 +27,7 @@ from data_pipeline.store.points import Store
 from tests.support.recordings import joints_of, part, write_kinect
 from tools.benchmarks.common import table
 from tools.build_model import w2b
+from tools.real_data import recordings_of
 from w2b_tf.cli.commands.pair import REPORT
 from w2b_tf.console import log_plainly
 
@@ -131,7 +132,8 @@ def main() -> None:
     flags = parser.parse_args()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     log_plainly()
-    recordings = [r for r in mars.read_recordings(flags.mars) if r.subject == mars.HELD_OUT_SUBJECT]
+    every = recordings_of(mars.read(flags.mars))
+    recordings = [r for r in every if r.subject == mars.HELD_OUT_SUBJECT]
     with contextlib.redirect_stdout(sys.stderr):
         rows = [measure(case, recordings, flags) for case in flags.only or CASES]
     errors = ("before (mm)", "before, shifted", "after", "cut", "cut from shifted")
