@@ -9,7 +9,6 @@ from data_pipeline.channels import Selection
 from data_pipeline.loading.examples import Source
 from data_pipeline.mounting import Mounting, levelled
 from data_pipeline.records import Piece
-from data_pipeline.store.points import Store
 from data_pipeline.tracking.scene import Scene
 from data_pipeline.tracking.steps import HINTS, SceneSteps
 from data_pipeline.tracking.tracker import REACH_M
@@ -35,45 +34,32 @@ def follow(
     source: Source, select: Selection, window: Window, steps: SceneSteps, joints: int, most: int
 ) -> Followed:
     """A frame is thinned evenly to `most` points. Without poses, no joint is valid."""
+    store, channels = source.store, source.store.manifest.channels
     pieces = [piece for piece in source.pieces if piece.start < piece.stop]
-    parts = [
-        _follow_piece(source.store, piece, select, window, steps, joints, most)
-        for piece in pieces or [Piece(source.store.manifest.recordings[0].name, 0, 0)]
-    ]
+    parts = []
+    for piece in pieces or [Piece(store.manifest.recordings[0].name, 0, 0)]:
+        entry, positions = store.entry(piece), store.positions(piece)
+        time_s, scene = store.index["time_s"][positions], Scene(channels, entry.mounting, steps)
+        poses = np.zeros((len(positions), joints, 3), np.float32)
+        valid, hints = np.zeros(poses.shape[:2], bool), np.zeros((len(poses), HINTS), np.float32)
+        clouds, centres, mountings = [], np.zeros((len(poses), 2)), np.full(len(poses), None)
+        for i, position in enumerate(positions.tolist()):
+            frame = store.frame(position)
+            scene.step(frame.points, float(time_s[i]))
+            lead, mountings[i] = scene.lead(), scene.mounting
+            cloud, count = lead.points, len(lead.points)
+            clouds.append(cloud[np.arange(most) * count // most] if count > most else cloud)
+            centres[i], hints[i] = lead.centre, scene.hints
+            if len(frame.joints) and frame.joints.shape[1] == joints:
+                poses[i], valid[i] = levelled(frame.joints[0], mountings[i]), frame.valid[0]
+        points = select(np.concatenate([np.zeros((0, len(channels)), np.float32), *clouds]))
+        lengths = np.array([len(cloud) for cloud in clouds], np.int32)
+        opens = ~window.follows(np.diff(time_s, prepend=np.inf), entry.frame_rate)
+        strayed = valid[:, 0] & (np.linalg.norm(centres - poses[:, 0, :2], axis=1) > REACH_M)
+        parts.append(
+            (positions, points, lengths, time_s, poses, valid, mountings, hints, opens, strayed)
+        )
     return Followed(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _follow_piece(
-    store: Store,
-    piece: Piece,
-    select: Selection,
-    window: Window,
-    steps: SceneSteps,
-    joint_count: int,
-    most: int,
-) -> Followed:
-    entry, positions, channels = store.entry(piece), store.positions(piece), store.manifest.channels
-    time_s, scene = store.index["time_s"][positions], Scene(channels, entry.mounting, steps)
-    joints = np.zeros((len(positions), joint_count, 3), np.float32)
-    valid = np.zeros(joints.shape[:2], bool)
-    clouds, centres = [], np.zeros((len(positions), 2))
-    mountings, hints = np.full(len(positions), None), np.zeros((len(positions), HINTS), np.float32)
-    for i, position in enumerate(positions.tolist()):
-        frame = store.frame(position)
-        scene.step(frame.points, float(time_s[i]))
-        lead, mountings[i] = scene.lead(), scene.mounting
-        count = len(lead.points)
-        clouds.append(lead.points[np.arange(most) * count // most] if count > most else lead.points)
-        centres[i], hints[i] = lead.centre, scene.hints
-        if len(frame.joints) and frame.joints.shape[1] == joint_count:
-            joints[i], valid[i] = levelled(frame.joints[0], mountings[i]), frame.valid[0]
-    points = select(np.concatenate([np.zeros((0, len(channels)), np.float32), *clouds]))
-    lengths = np.array([len(cloud) for cloud in clouds], np.int32)
-    opens = ~window.follows(np.diff(time_s, prepend=np.inf), entry.frame_rate)
-    strayed = valid[:, 0] & (np.linalg.norm(centres - joints[:, 0, :2], axis=1) > REACH_M)
-    return Followed(
-        positions, points, lengths, time_s, joints, valid, mountings, hints, opens, strayed
-    )
 
 
 class Sequences:

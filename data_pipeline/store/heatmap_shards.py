@@ -27,9 +27,7 @@ LABELS: dict[Label, set[str]] = {
 }
 INDEX_ROW = np.dtype(
     [
-        ("shard", "<i4"),
-        ("offset", "<i8"),
-        ("size", "<i4"),
+        *shards.RECORD_PLACE,
         ("people", "<i4"),
         ("number", "<i8"),
         ("time_s", "<f8"),

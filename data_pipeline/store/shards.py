@@ -16,16 +16,8 @@ from google.protobuf import descriptor_pb2, message_factory, text_format
 from data_pipeline.records import Recording
 
 INDEX = "index.npy"
-INDEX_ROW = np.dtype(
-    [
-        ("shard", "<i4"),
-        ("offset", "<i8"),
-        ("size", "<i4"),
-        ("points", "<i4"),
-        ("number", "<i8"),
-        ("time_s", "<f8"),
-    ]
-)
+RECORD_PLACE = [("shard", "<i4"), ("offset", "<i8"), ("size", "<i4")]  # Every index starts so.
+INDEX_ROW = np.dtype([*RECORD_PLACE, ("points", "<i4"), ("number", "<i8"), ("time_s", "<f8")])
 
 # The part of tf.train.Example that holds named bytes. On the wire, a map is a list of entries.
 _SCHEMA = """
