@@ -11,10 +11,6 @@ from data_pipeline.skeletons import SMPL_22, joint_map
 JUMP_MPS = 15.0  # A joint that seems to move faster than this is a fault in the capture.
 
 _LIMBS = [f"{s}_{j}" for s in SIDES for j in ("knee", "ankle", "foot", "elbow", "wrist")]
-_OTHER_SIDE = [
-    JOINT[name.replace("left", "right") if "left" in name else name.replace("right", "left")]
-    for name in SMPL_22.joints
-]
 
 
 def usable_joints(clip: Recording) -> np.ndarray:
@@ -40,7 +36,7 @@ def replay(
     joints = make_interp_spline(np.arange(len(joints)), joints, k=1)(position)
     joints = gaussian_filter1d(joints, 1, axis=0, mode="nearest")  # Jitter would become Doppler.
     if rng.random() < 0.5:
-        joints = joints[:, _OTHER_SIDE] * (-1, 1, 1)
+        joints = joints[:, SMPL_22.mirror] * (-1, 1, 1)
     return _retarget(joints, person)
 
 

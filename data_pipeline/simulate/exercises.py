@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from data_pipeline.simulate.body import OUTWARDS, RATE, Physique, rotation, turned
+from data_pipeline.simulate.body import OUTWARDS, Physique, rotation, turned
 from data_pipeline.simulate.posture import ARMS, Posture, ease, wander
 
 
@@ -16,7 +16,7 @@ def squat(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     p.pelvis += effort[:, None] * person.leg_m * np.array([0, 0.2, -rng.uniform(0.3, 0.6)])
     p.lean += rng.uniform(0.2, 0.7) * effort
     _hold_arms(p, ["forward", "forward", "clasped"], effort, rng)
-    p.arms[:] = turned(rotation("x", -p.lean)[:, None, None], p.arms)  # They stay level.
+    p.level_arms()
 
 
 def jumping_jack(p: Posture, person: Physique, rng: np.random.Generator) -> None:
@@ -33,7 +33,7 @@ def bob(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     p.pelvis += effort[:, None] * person.leg_m * rng.uniform((0, 0.05, -0.65), (0, 0.25, -0.3))
     p.lean += rng.uniform(0.5, 1.1) * effort
     _hold_arms(p, ["forward", "clasped", "clasped", "guard", "down", "on_hips"], effort, rng)
-    p.arms[:] = turned(rotation("x", -p.lean)[:, None, None], p.arms)
+    p.level_arms()
 
 
 def jump(p: Posture, person: Physique, rng: np.random.Generator) -> None:
@@ -83,7 +83,7 @@ def wave(p: Posture, person: Physique, rng: np.random.Generator) -> None:
 
 def _hop(p: Posture, per_s: float, height_m: float, rng: np.random.Generator) -> np.ndarray:
     """In the air for the first half of each hop. Gives the hops so far."""
-    hops = np.arange(len(p.pelvis)) / RATE * per_s + wander(len(p.pelvis), 0.15, 7, rng) + 1
+    hops = p.time_s * per_s + wander(len(p.pelvis), 0.15, 7, rng) + 1
     rise = np.sin(2 * np.pi * hops)
     p.pelvis[:, 2] += np.where(rise > 0, height_m, 0.04 + 0.1 / per_s) * rise
     p.toes[..., 2] += height_m * np.maximum(rise, 0)[:, None]
@@ -140,9 +140,8 @@ def _repetitions(
     p: Posture, person: Physique, rng: np.random.Generator, pace: float = 1, varied: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """An effort that rises from 0 to about 1 and falls back, and the number of each repetition."""
-    samples = len(p.pelvis)
-    cycles = np.arange(samples) / RATE * pace / person.cycle_s + rng.uniform(1, 3)
-    number, phase = np.divmod(cycles + wander(samples, 0.1, 9, rng), 1)
+    cycles = p.time_s * pace / person.cycle_s + rng.uniform(1, 3)
+    number, phase = np.divmod(cycles + wander(len(cycles), 0.1, 9, rng), 1)
     effort = ease(1 - abs(2 * phase - 1), rng.uniform(0, 0.2), rng.uniform(0.85, 1))
     if varied:
         effort *= person.vigour * rng.uniform(0.9, 1.05, int(number.max()) + 1)[number.astype(int)]

@@ -41,7 +41,7 @@ def pace(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     for way in rng.choice([-1, 1], len(p.pelvis) // 30 + 4):
         lap += [(2 * half_m * rng.uniform(0.9, 1) / speed, 0), (turn_s, way * np.pi)]
     ends_s, headings = np.cumsum([(0, 0), *lap], axis=0).T
-    time_s = np.arange(len(p.pelvis)) / RATE + rng.uniform(0, ends_s[1])
+    time_s = p.time_s + rng.uniform(0, ends_s[1])
     heading = gaussian_filter1d(np.interp(time_s, ends_s, headings), 3, mode="nearest")
     turning = np.searchsorted(ends_s, time_s) % 2 == 0
     speeds = speed * gaussian_filter1d(np.where(turning, 0.12, 1), 0.25 * RATE, mode="nearest")
@@ -52,14 +52,14 @@ def pace(p: Posture, person: Physique, rng: np.random.Generator) -> None:
 def walk_past(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Straight on from the origin, in any direction."""
     heading = np.full(len(p.pelvis), rng.uniform(-np.pi, np.pi))
-    along = np.arange(len(heading)) / RATE * rng.uniform(0.5, 1.5)
+    along = p.time_s * rng.uniform(0.5, 1.5)
     _follow(p, person, along[:, None] * -rotation("z", heading)[..., 1], heading, rng, 1.0)
 
 
 def walk_backwards(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Forwards and then backwards, never turning. Nobody does that fast."""
     speed, half_m = rng.uniform(0.4, 0.95), rng.uniform(0.6, 1.3)
-    laps = np.arange(len(p.pelvis)) / RATE * speed / (2 * half_m) + rng.uniform(0, 2)
+    laps = p.time_s * speed / (2 * half_m) + rng.uniform(0, 2)
     along = gaussian_filter1d(2 * half_m * abs(laps % 2 - 1), 0.3 * RATE, mode="nearest")
     _follow(p, person, along[:, None] * (0, 1, 0), 0 * along, rng, rng.uniform(0.85, 1.15))
     if rng.random() < 0.25:
@@ -69,7 +69,7 @@ def walk_backwards(p: Posture, person: Physique, rng: np.random.Generator) -> No
 def arrive(p: Posture, person: Physique, rng: np.random.Generator) -> float:
     """Walks up to the origin and stops there, facing -y. Gives the time of that."""
     speed, walk_s = rng.uniform(0.6, 1.3), rng.uniform(2, 3.5)
-    time_s = np.arange(len(p.pelvis)) / RATE
+    time_s = p.time_s
     bearing = rng.uniform(-np.pi, np.pi)
     to_go = gaussian_filter1d(np.maximum(walk_s - time_s, 0) * speed, 0.3 * RATE, mode="nearest")
     heading = bearing * (1 - ease(time_s, walk_s - 0.3, walk_s + 0.2 + abs(bearing) / 3))
@@ -80,7 +80,7 @@ def arrive(p: Posture, person: Physique, rng: np.random.Generator) -> float:
 
 def turn(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """On the spot, by up to a half turn either way, with pauses."""
-    time_s = np.arange(len(p.pelvis)) / RATE
+    time_s = p.time_s
     heading, start_s = np.zeros(len(time_s)), rng.uniform(-0.5, 0.5)
     while start_s < time_s[-1]:
         angle = rng.choice([-1, 1]) * rng.uniform(0.8, np.pi)

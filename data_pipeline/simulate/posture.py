@@ -5,16 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from data_pipeline.simulate.body import (
-    OUTWARDS,
-    RATE,
-    SIDES,
-    Physique,
-    assemble,
-    rotation,
-    turned,
-    unit,
-)
+from data_pipeline.simulate import body
+from data_pipeline.simulate.body import OUTWARDS, RATE, SIDES, Physique, rotation, turned, unit
 
 # The directions of the left upper arm and forearm, on the chest.
 ARMS = {
@@ -56,8 +48,16 @@ class Posture:
             *np.zeros((6, samples)),
         )
 
+    @property
+    def time_s(self) -> np.ndarray:
+        return np.arange(len(self.pelvis)) / RATE
+
     def move_arms(self, directions: np.ndarray, share: np.ndarray | float = 1.0) -> None:
         self.arms += np.reshape(share, (-1, 1, 1, 1)) * (directions - self.arms)
+
+    def level_arms(self) -> None:
+        """Undoes what the chest's lean does to them."""
+        self.arms[:] = turned(rotation("x", -self.lean)[:, None, None], self.arms)
 
 
 def wander(samples: int, reach: float, period_s: float, rng: np.random.Generator) -> np.ndarray:
@@ -100,7 +100,7 @@ def solve(person: Physique, posture: Posture, rng: np.random.Generator) -> np.nd
     for side, leg in zip(SIDES, legs + drop, strict=True):
         thigh = _thigh(person, leg, facing[..., 0])
         directions[f"{side}_knee"], directions[f"{side}_ankle"] = thigh, leg - thigh
-    joints = assemble(person, pelvis, chest, directions)
+    joints = body.assemble(person, pelvis, chest, directions)
     if posture.roll.any():
         roll = facing @ rotation("y", posture.roll) @ facing.transpose(0, 2, 1)
         joints = turned(roll[:, None], joints)

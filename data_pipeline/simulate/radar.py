@@ -4,16 +4,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from data_pipeline.records import TI_CHANNELS, Poses, Recording
+from data_pipeline.simulate import room
 from data_pipeline.simulate.detection import ANGLE_CELL, detect, preference
-from data_pipeline.simulate.room import (
-    clutter,
-    draw_room,
-    fixtures,
-    floor_ghosts,
-    ghosts,
-    positions,
-    smooth_noise,
-)
 from data_pipeline.simulate.settings import Radar
 from data_pipeline.simulate.surface import patches
 from data_pipeline.skeletons import Skeleton
@@ -63,7 +55,8 @@ def observe(
     joints, velocities = _at_frames(joints, joint_rate, radar)
     loudness = np.ones((len(joints), 1), np.float32)
     if radar.bursts:
-        loudness[:, 0] = np.exp(radar.bursts / 2 * smooth_noise(len(joints), radar.frame_rate, rng))
+        swell = room.smooth_noise(len(joints), radar.frame_rate, rng)
+        loudness[:, 0] = np.exp(radar.bursts / 2 * swell)
     chunks = []
     for start in range(0, len(joints), _CHUNK):
         frames = slice(start, start + _CHUNK)
@@ -72,12 +65,12 @@ def observe(
         chunk["frame"] += start
         chunks.append(chunk)
     body = _blurred(_thinned(np.concatenate(chunks), len(joints), radar, rng), radar, rng)
-    room = draw_room(joints, radar, rng)
-    others = [ghosts(body, room, radar, rng), clutter(len(joints), room, radar, rng)]
+    walls = room.draw_room(joints, radar, rng)
+    others = [room.ghosts(body, walls, radar, rng), room.clutter(len(joints), walls, radar, rng)]
     if radar.floor_ghosts:
-        others.append(floor_ghosts(body, radar, rng))
+        others.append(room.floor_ghosts(body, radar, rng))
     # A fixture outshines whatever shares its cell.
-    points = np.concatenate([fixtures(joints[:, 0], room, radar, rng), body, *others])
+    points = np.concatenate([room.fixtures(joints[:, 0], walls, radar, rng), body, *others])
     points = points[_sent(points, radar, rng)]
     return np.split(_cloud(points, radar), np.searchsorted(points["frame"], range(1, len(joints))))
 
@@ -132,5 +125,5 @@ def _cloud(points: np.ndarray, radar: Radar) -> np.ndarray:
     if not radar.has_elevation:
         points["up"] = 0
     doppler = points["doppler_cell"] * radar.doppler_sign * radar.doppler_step_mps
-    columns = [positions(points, radar), doppler, np.ceil(points["intensity"])]
+    columns = [room.positions(points, radar), doppler, np.ceil(points["intensity"])]
     return np.column_stack(columns).astype(np.float32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from data_pipeline.simulate.body import RATE, Physique, rotation, turned
+from data_pipeline.simulate.body import Physique, rotation, turned
 from data_pipeline.simulate.gait import arrive
 from data_pipeline.simulate.posture import ARMS, Posture, ease
 
@@ -10,7 +10,7 @@ FLESH_M = 0.12  # From the pelvis and the spine to what they rest on.
 
 
 def sit(p: Posture, person: Physique, rng: np.random.Generator) -> None:
-    progress = _there_and_back(len(p.pelvis), rng.uniform(1.3, 2.4), rng)
+    progress = _there_and_back(p.time_s, rng.uniform(1.3, 2.4), rng)
     _sit_down(p, person, progress, rng.uniform(0.38, 0.5))
     p.recline += rng.uniform(-0.25, 0.25) * ease(progress, 0.6)
     p.move_arms(ARMS[rng.choice(["on_lap", "on_lap", "clasped", "down"])], ease(progress))
@@ -32,12 +32,12 @@ def come_and_stand(p: Posture, person: Physique, rng: np.random.Generator) -> No
 
 def come_and_sit(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     there_s = arrive(p, person, rng)
-    progress = (np.arange(len(p.pelvis)) / RATE - there_s) / rng.uniform(1.3, 2.4)
+    progress = (p.time_s - there_s) / rng.uniform(1.3, 2.4)
     _take_seat(p, person, np.clip(progress, 0, 1), rng)
 
 
 def sit_on_floor(p: Posture, person: Physique, rng: np.random.Generator) -> None:
-    progress = _there_and_back(len(p.pelvis), rng.uniform(2, 3.5), rng, rest_s=8)
+    progress = _there_and_back(p.time_s, rng.uniform(2, 3.5), rng, rest_s=8)
     _sit_down(p, person, progress, 0.03)
     p.toes[..., 1] -= rng.uniform(0, 0.45) * person.leg_m * ease(progress, 0.8)[:, None]
     p.move_arms(ARMS[rng.choice(["on_lap", "on_desk"])], ease(progress))
@@ -45,15 +45,15 @@ def sit_on_floor(p: Posture, person: Physique, rng: np.random.Generator) -> None
 
 def crouch(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Down to the floor with the hands, by the back or by the knees."""
-    down, knees = ease(_there_and_back(len(p.pelvis), rng.uniform(0.9, 2), rng)), rng.uniform()
+    down, knees = ease(_there_and_back(p.time_s, rng.uniform(0.9, 2), rng)), rng.uniform()
     p.pelvis += down[:, None] * person.leg_m * np.array([0, 0.22, -0.1 - 0.55 * knees])
     p.lean += (1.5 - 0.7 * knees) * down
-    p.arms[:] = turned(rotation("x", -p.lean)[:, None, None], p.arms)
+    p.level_arms()
 
 
 def lie_on_side(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """Lies down, rolls on to either side with the knees drawn up, and stays there."""
-    time_s = np.arange(len(p.pelvis)) / RATE + rng.choice([0, 0, 10])
+    time_s = p.time_s + rng.choice([0, 0, 10])
     move_s = rng.uniform(2, 5)
     _lie(p, person, np.clip((time_s - 1.5) / move_s, 0, 1), rng)
     rolled = ease(time_s, move_s + 1.5, move_s + 3.5)
@@ -79,7 +79,7 @@ def _take_seat(
 
 def _fidget(p: Posture, rng: np.random.Generator) -> None:
     """Now and then a hand comes up, and the trunk shifts."""
-    time_s = np.arange(len(p.pelvis)) / RATE
+    time_s = p.time_s
     for at_s in rng.uniform(0, time_s[-1], 1 + rng.poisson(time_s[-1] / 12)):
         effort = ease(1 - abs(time_s - at_s) / rng.uniform(0.8, 2))
         side, aim = rng.integers(2), ARMS[rng.choice(["guard", "on_desk", "clasped"])]
@@ -89,7 +89,7 @@ def _fidget(p: Posture, rng: np.random.Generator) -> None:
 
 def lie_down(p: Posture, person: Physique, rng: np.random.Generator) -> None:
     """On the back: on the floor, or on a bed, by sitting on its edge and swinging the legs up."""
-    _lie(p, person, _there_and_back(len(p.pelvis), rng.uniform(3.5, 5.5), rng), rng)
+    _lie(p, person, _there_and_back(p.time_s, rng.uniform(3.5, 5.5), rng), rng)
 
 
 def _lie(p: Posture, person: Physique, progress: np.ndarray, rng: np.random.Generator) -> None:
@@ -118,10 +118,9 @@ def _sit_down(p: Posture, person: Physique, progress: np.ndarray, seat_m: float)
 
 
 def _there_and_back(
-    samples: int, move_s: float, rng: np.random.Generator, rest_s: float = 3.5
+    time_s: np.ndarray, move_s: float, rng: np.random.Generator, rest_s: float = 3.5
 ) -> np.ndarray:
     """Goes steadily from 0 to 1 and back, again and again, and waits at both ends."""
-    time_s = np.arange(samples) / RATE
     rounds = int(time_s[-1] / (2 * move_s)) + 1
     spans = rng.uniform(
         (0.3, move_s, 1, move_s), (1.5, 1.2 * move_s, rest_s, 1.2 * move_s), (rounds, 4)

@@ -76,9 +76,9 @@ def simulate_scenes(
             given = 0.85 if action in ("sit_still", "lie_on_side") else MOUNTING_GIVEN
             if not radar and rng.random() > given:
                 read = partial(_without_mounting, read)
-            name = _name(person, action)
+            name, frames = _name(person, action), frame_count(_samples(seconds, own), RATE, own)
             recordings.append(Pending(name, read, ()))
-            split.setdefault(subset, []).append(Piece(name, 0, _frames(seconds, own)))
+            split.setdefault(subset, []).append(Piece(name, 0, frames))
     left_out = len(clips) - len(usable)
     note = f"Left out {left_out} clips that have under {SHORTEST_CLIP_S:g} s of whole poses."
     return Dataset(recordings, {"cross_subject": split}, (note,) * bool(left_out), simulated=True)
@@ -155,7 +155,3 @@ def _samples(seconds: float, radar: Radar) -> int:
         raise InputError(f"The seconds to simulate must be positive, not {seconds}.")
     last_s = (round(seconds * radar.frame_rate) - 1) / radar.frame_rate
     return max(int(np.ceil(last_s * RATE - 1e-6)) + 1, 2)
-
-
-def _frames(seconds: float, radar: Radar) -> int:
-    return frame_count(_samples(seconds, radar), RATE, radar)

@@ -120,12 +120,8 @@ def _any_radar(rng: np.random.Generator) -> Radar:
         """Evenly in the logarithm."""
         return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
-    rates = [
-        10,
-        rng.uniform(FRAME_RATES[0], 10),
-        rng.uniform(12, 20),
-        rng.uniform(20, FRAME_RATES[1]),
-    ]
+    slowest, fastest = FRAME_RATES
+    rates = [10, rng.uniform(slowest, 10), rng.uniform(12, 20), rng.uniform(20, fastest)]
     wraps, removes_clutter, separates = chance(0.05), chance(0.72), chance(0.45)
     doppler_step = spread(0.02, 0.1) if wraps else spread(0.06, 0.7)
     cells = 32 if wraps else 2 ** np.ceil(np.log2(2 * spread(1.5, 3.5) / doppler_step))
@@ -175,6 +171,5 @@ def _draw_mounting(rng: np.random.Generator) -> Mounting:
     if rng.random() < 0.6:  # A desk, a tripod or a shelf.
         return Mounting(rng.triangular(HEIGHTS_M[0], 0.95, 1.8), rng.normal(0, 1.5))
     height_m = rng.uniform(1.5, HEIGHTS_M[1])
-    return Mounting(
-        height_m, float(np.clip(rng.normal(18 * (height_m - 1.1), 6), 0, MOST_TILT_DEGREES))
-    )
+    tilt = np.clip(rng.normal(18 * (height_m - 1.1), 6), 0, MOST_TILT_DEGREES)
+    return Mounting(height_m, float(tilt))

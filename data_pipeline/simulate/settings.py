@@ -1,6 +1,6 @@
 """The settings of a simulated radar."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from data_pipeline.errors import InputError
@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from data_pipeline.captures.ti_cfg import TiConfig
 
 _LEVEL = Mounting(height_m=0.95)
+_POSITIVE = (
+    *("frame_rate", "range_step_m", "max_range_m", "doppler_step_mps", "max_speed_mps"),
+    *("max_points", "body_points", "noise"),
+)
 
 
 class Glint(NamedTuple):
@@ -55,35 +59,16 @@ class Radar:
     fixtures: int = 0  # Fixed reflectors, some beside the person.
 
     def __post_init__(self) -> None:
-        for name in (
-            "frame_rate",
-            "range_step_m",
-            "max_range_m",
-            "doppler_step_mps",
-            "max_speed_mps",
-            "max_points",
-            "body_points",
-            "noise",
-        ):
+        for name in _POSITIVE:
             value = getattr(self, name)
             if value is not None and not 0 < value < float("inf"):
                 raise InputError(f"A simulated radar's {name} must be positive, not {value}.")
 
     @classmethod
     def from_cfg(cls, config: "TiConfig") -> "Radar":
-        """What a `.cfg` file leaves unsaid keeps its default."""
-        names = (
-            "frame_rate",
-            "mounting",
-            "range_step_m",
-            "max_range_m",
-            "doppler_step_mps",
-            "max_speed_mps",
-            "has_elevation",
-            "clutter_removal",
-        )
-        stated = {name: getattr(config, name) for name in names}
-        return replace(cls(), **{name: v for name, v in stated.items() if v is not None})
+        """Takes the fields of the same name. What the `.cfg` leaves unsaid keeps its default."""
+        shared = {name: value for name, value in vars(config).items() if hasattr(cls, name)}
+        return cls(**{name: value for name, value in shared.items() if value is not None})
 
     @property
     def doppler_cells(self) -> int:

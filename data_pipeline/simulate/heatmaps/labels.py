@@ -20,6 +20,7 @@ _FACE = np.array(
     [(0, 0.08, -0.01), (0.032, 0.07, 0.03), (-0.032, 0.07, 0.03), (0.07, 0, 0), (-0.07, 0, 0)]
 )
 _TURNED_AWAY = np.array([-0.35, -0.35, -0.35, -0.75, -0.75])  # The cosine at which each is lost.
+_LEG, _ARM = ("hip", "knee", "ankle", "foot"), ("collar", "shoulder", "elbow", "wrist")
 _MARGIN_M = np.array([0.05, 0.15, 0.0])  # Radar boxes are loose, most of all in depth.
 
 
@@ -37,25 +38,13 @@ class Figure:
         body = np.stack([at(name) for name in KEYPOINTS[len(_FACE) :]], axis=1)
         self.keypoints = CAMERA.project(np.concatenate([head[:, None] + face, body], axis=1))
         self.turned_away = np.zeros(self.keypoints.shape[:2], bool)
-        self.turned_away[:, : len(_FACE)] = (unit(face) * unit(-head)[:, None]).sum(
-            -1
-        ) < _TURNED_AWAY
+        cosines = (unit(face) * unit(-head)[:, None]).sum(-1)
+        self.turned_away[:, : len(_FACE)] = cosines < _TURNED_AWAY
 
         capsules = [(head - 0.03 * up, head + 0.03 * up, 0.09), (at("neck"), head, 0.055)]
         for side in SIDES:
-            hip, knee, ankle, foot, collar, shoulder, elbow, wrist = (
-                at(f"{side}_{joint}")
-                for joint in (
-                    "hip",
-                    "knee",
-                    "ankle",
-                    "foot",
-                    "collar",
-                    "shoulder",
-                    "elbow",
-                    "wrist",
-                )
-            )
+            hip, knee, ankle, foot = (at(f"{side}_{joint}") for joint in _LEG)
+            collar, shoulder, elbow, wrist = (at(f"{side}_{joint}") for joint in _ARM)
             fleshy = [
                 (0.75 * hip + 0.25 * at("pelvis"), collar - 0.07 * up, 0.115),
                 (at("neck"), shoulder, 0.055),

@@ -11,17 +11,8 @@ from scipy import fft, sparse
 from scipy.signal.windows import hann
 
 from data_pipeline.heatmaps.geometry import MAP_SHAPE, View, cell_centres
-from data_pipeline.simulate.heatmaps.rig import (
-    AXES,
-    ELEMENTS,
-    NOISE,
-    RADAR,
-    RADAR_AT,
-    WAVELENGTH_M,
-    Reflectors,
-    channel_gains,
-    echoes,
-)
+from data_pipeline.simulate.heatmaps import rig
+from data_pipeline.simulate.heatmaps.rig import AXES, ELEMENTS, NOISE, RADAR, RADAR_AT, Reflectors
 
 # The polar grid: two rows to a range cell, and columns that are even in sine.
 STEP_M = RADAR.chirps.range_step_m / 2
@@ -72,10 +63,10 @@ def _spectrum(reflectors: Reflectors, view: View) -> tuple[np.ndarray, np.ndarra
     of the other cells, only the lines that hold an echo are made.
     """
     reflectors = reflectors.select(np.linalg.norm(reflectors.xyz, axis=-1) < FARTHEST_M)
-    ranges, sines, heights = echoes(reflectors, view)
+    ranges, sines, heights = rig.echoes(reflectors, view)
     rows = (ranges / STEP_M).astype(int)[:, None] + _TAPS
     lobe = _LOBES[(ranges / STEP_M % 1 * len(_LOBES)).astype(int)]
-    waves = (heights * np.exp(4j * np.pi * ranges / WAVELENGTH_M))[:, None] * lobe * (rows >= 0)
+    waves = (heights * np.exp(4j * np.pi * ranges / rig.WAVELENGTH_M))[:, None] * lobe * (rows >= 0)
 
     cells = np.rint(reflectors.speed / (_HANN_CELLS * RADAR.chirps.doppler_step_mps)).astype(int)
     places = cells[:, None] % _DOPPLER_CELLS * RANGES + np.maximum(rows, 0)
@@ -95,7 +86,7 @@ def _beams(view: View) -> np.ndarray:
     directions = SINES * _FINE
     apart = np.arange(-directions, directions + 1) * 2 / directions
     places = RADAR.spacing * (np.arange(ELEMENTS) - (ELEMENTS - 1) / 2)
-    response = (np.exp(2j * np.pi * np.outer(apart, places)) * channel_gains(view)).mean(axis=1)
+    response = (np.exp(2j * np.pi * np.outer(apart, places)) * rig.channel_gains(view)).mean(axis=1)
     which = directions + _FINE * np.arange(SINES) - np.arange(directions + 1)[:, None]
     return response.real.astype(np.float32)[which]
 
