@@ -24,9 +24,8 @@ def labelled(capture: Recording, pairing: Pairing, source: Skeleton, target: Ske
     joints = pairing.joints if source == target else joint_map(source, target) @ pairing.joints
     poses = Poses.of_one_person(joints, target)
     known = np.flatnonzero(poses.valid[:, 0, 0])
-    unlabelled = (
-        {"unlabelled_frames": len(capture) - len(known)} if len(known) < len(capture) else {}
-    )
+    missing = len(capture) - len(known)
+    unlabelled = {"unlabelled_frames": missing} if missing else {}
     name = Path(capture.name).name
     recording = replace(capture, name=name, poses=poses, losses={**capture.losses, **unlabelled})
     split = split_in_time(name, known, capture.frame_rate)

@@ -149,7 +149,8 @@ def _pair(
             )
         placement = placement._replace(height=mounting.height_m)
     else:
-        if walks and np.std(_ranges_m(placement.apply(posed))) >= LEAST_SPREAD_M / 2:
+        ranges_m = np.linalg.norm(_path(placement.apply(posed)), axis=1)
+        if walks and np.std(ranges_m) >= LEAST_SPREAD_M / 2:
             placement = meeting.improved(placement, [*free, "tilt"], 20)
         warnings.append(_unmounted(placement))
     placement = placement._replace(yaw=(placement.yaw + 180) % 360 - 180)
@@ -192,17 +193,10 @@ def _spread_m(joints: np.ndarray) -> float:
     return float(np.sqrt(path.var(axis=0).sum())) if len(path) else 0.0
 
 
-def _ranges_m(joints: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(_path(joints), axis=1)
-
-
 def _facing_yaw(track: SkeletonTrack, seen: Sightings) -> float:
     """The yaw at which the person, on average, looks at the radar."""
-    sides = [
-        [JOINT[f"{side}_{part}"] for part in ("hip", "shoulder")] for side in ("left", "right")
-    ]
-    left, right = (track.joints[:, side] for side in sides)
-    x, y, _ = np.nanmean(left - right, axis=(0, 1))
+    left, right = ([JOINT[f"{side}_hip"], JOINT[f"{side}_shoulder"]] for side in ("left", "right"))
+    x, y, _ = np.nanmean(track.joints[:, left] - track.joints[:, right], axis=(0, 1))
     right_of_ahead = np.median(np.arctan2(seen.xyz[:, 0], seen.xyz[:, 1]))
     return float(np.degrees(-right_of_ahead - np.arctan2(y, x)))
 

@@ -53,7 +53,8 @@ def search(
     few, some, many = (seen.thinned(count) for count in (_FEW, _SOME, _MANY))
 
     # Someone who walks can be placed only at the right offset, which the rhythm then gives.
-    fits = [(s, *_place(few, body, s, starts, free)) for s in _peaks(offsets, rhythms, _CANDIDATES)]
+    candidates = _peaks(offsets, rhythms, _CANDIDATES)
+    fits = [(s, *_place(Meeting(few, body, s), starts, free)) for s in candidates]
     first_s, placement, score = max(fits, key=lambda fit: fit[2])
     meeting = Meeting(some, body, first_s)
     placement = meeting.improved(placement, free, 8)
@@ -102,13 +103,8 @@ def _peaks(offsets: np.ndarray, scores: np.ndarray, count: int) -> list[float]:
 
 
 def _place(
-    seen: Sightings,
-    body: BodySamples,
-    offset_s: float,
-    starts: Sequence[Placement],
-    free: Sequence[str],
+    meeting: Meeting, starts: Sequence[Placement], free: Sequence[str]
 ) -> tuple[Placement, float]:
-    meeting = Meeting(seen, body, offset_s)
     if not meeting.covered.any():
         return starts[0], 0.0
     centred = (meeting.centred(start) for start in starts)

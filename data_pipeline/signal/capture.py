@@ -112,9 +112,8 @@ def _board(
             f"wrong angles. Give --board {', '.join(n for n in BOARDS if n != 'cascade')}."
         )
     board = BOARDS[name]
-    if max(chirps.transmitters) >= len(board.transmitters) or max(chirps.receivers) >= len(
-        board.receivers
-    ):
+    transmitters, receivers = len(board.transmitters), len(board.receivers)
+    if max(chirps.transmitters) >= transmitters or max(chirps.receivers) >= receivers:
         raise InputError(f"{settings.path}: uses antennas that the {name} lacks. Check --board.")
     return board, notes
 

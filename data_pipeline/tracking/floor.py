@@ -68,10 +68,8 @@ class FloorFinder:
         elif self.mounting is None or self._still.count < 5 or not self._is_low(self.mounting):
             self._still.add(y, z)
         tilt = self._tilt()
-        weights = min(self._still.count, STILL_WORTH), self._walking.count
-        y, z = (weights[0] * self._still.value + weights[1] * self._walking.value[:2]) / sum(
-            weights
-        )
+        still, walked = min(self._still.count, STILL_WORTH), self._walking.count
+        y, z = (still * self._still.value + walked * self._walking.value[:2]) / (still + walked)
         self.mounting = Mounting(float(_height(y, z, tilt)), math.degrees(tilt))
 
     def _is_low(self, mounting: Mounting) -> bool:
