@@ -4,8 +4,6 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import or_
 from pathlib import Path
 
 from data_pipeline.captures.paths import require_size
@@ -99,7 +97,10 @@ def parse_cfg(lines: Iterable[str], source: str) -> TiConfig:
     if profile:
         config = _with_resolutions(config, profile, last)
     if "channelCfg" in last:
-        mask = reduce(or_, (int(chirp[7]) for chirp in chirps), 0) or int(last["channelCfg"][1])
+        mask = 0
+        for chirp in chirps:
+            mask |= int(chirp[7])
+        mask = mask or int(last["channelCfg"][1])
         config = replace(
             config,
             receivers=int(last["channelCfg"][0]).bit_count(),

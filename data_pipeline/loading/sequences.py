@@ -35,14 +35,14 @@ def follow(
 ) -> Followed:
     """A frame is thinned evenly to `most` points. Without poses, no joint is valid."""
     store, channels = source.store, source.store.manifest.channels
-    pieces = [piece for piece in source.pieces if piece.start < piece.stop]
-    parts = []
-    for piece in pieces or [Piece(store.manifest.recordings[0].name, 0, 0)]:
+
+    def follow_piece(piece: Piece) -> Followed:
         entry, positions = store.entry(piece), store.positions(piece)
         time_s, scene = store.index["time_s"][positions], Scene(channels, entry.mounting, steps)
         poses = np.zeros((len(positions), joints, 3), np.float32)
-        valid, hints = np.zeros(poses.shape[:2], bool), np.zeros((len(poses), HINTS), np.float32)
-        clouds, centres, mountings = [], np.zeros((len(poses), 2)), np.full(len(poses), None)
+        valid = np.zeros(poses.shape[:2], bool)
+        clouds, centres = [], np.zeros((len(poses), 2))
+        mountings, hints = np.full(len(poses), None), np.zeros((len(poses), HINTS), np.float32)
         for i, position in enumerate(positions.tolist()):
             frame = store.frame(position)
             scene.step(frame.points, float(time_s[i]))
@@ -56,9 +56,12 @@ def follow(
         lengths = np.array([len(cloud) for cloud in clouds], np.int32)
         opens = ~window.follows(np.diff(time_s, prepend=np.inf), entry.frame_rate)
         strayed = valid[:, 0] & (np.linalg.norm(centres - poses[:, 0, :2], axis=1) > REACH_M)
-        parts.append(
-            (positions, points, lengths, time_s, poses, valid, mountings, hints, opens, strayed)
+        return Followed(
+            positions, points, lengths, time_s, poses, valid, mountings, hints, opens, strayed
         )
+
+    pieces = [piece for piece in source.pieces if piece.start < piece.stop]
+    parts = map(follow_piece, pieces or [Piece(store.manifest.recordings[0].name, 0, 0)])
     return Followed(*map(np.concatenate, zip(*parts, strict=True)))
 
 
