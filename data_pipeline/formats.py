@@ -11,6 +11,7 @@ from pathlib import Path
 from absl import logging
 
 from data_pipeline.captures import formats as captures
+from data_pipeline.captures.paths import require_exists
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.mmvr_files import frame_numbers
 from data_pipeline.options import Options
@@ -40,8 +41,7 @@ def read_dataset(source: Path, format_name: str, options: Options) -> Dataset:
         raise InputError(
             f"Unknown --format {format_name!r}. Choose from {', '.join(DATASETS)}, {CAPTURE}."
         )
-    if not source.exists():
-        raise InputError(f"{source}: no such file or folder. Check the path.")
+    require_exists(source)
     for field in dataclasses.fields(options):
         if getattr(options, field.name) is not None and reader not in field.metadata["readers"]:
             raise InputError(f"--{field.name} does not apply to {format_name}. Leave it out.")

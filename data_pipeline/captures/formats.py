@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from data_pipeline.captures import recorded_file
+from data_pipeline.captures import paths, recorded_file
 from data_pipeline.captures.paths import PACKET_PIECES, REPLAY_PIECES, in_natural_order, pieces
 from data_pipeline.captures.ti_stream import MAGIC
 from data_pipeline.errors import InputError
@@ -66,7 +66,7 @@ def format_of(path: Path) -> str | None:
 
 
 def read_capture(path: Path, options: Options) -> Recording:
-    _require(path)
+    paths.require_exists(path)
     try:
         name = format_of(path) or (_LAST_RESORT.get(path.suffix.lower()) if path.is_file() else "")
         if not name:
@@ -82,7 +82,7 @@ def read_capture(path: Path, options: Options) -> Recording:
 
 def find_captures(source: Path) -> list[Path]:
     """The source itself if it is one capture, or else every capture beneath it."""
-    _require(source)
+    paths.require_exists(source)
     found = list(_captures_at(source, frozenset())) if source.is_dir() else [source]
     if not found:
         raise InputError(f"{source}: holds no capture that w2b reads. {_remedy(source)}")
@@ -96,11 +96,6 @@ def _captures_at(path: Path, above: frozenset[Path]) -> Iterator[Path]:
         for child in in_natural_order(path.iterdir()):
             if not (child.name.startswith(".") or _PAPERWORK.match(child.name)):
                 yield from _captures_at(child, above | {path.resolve()})
-
-
-def _require(path: Path) -> None:
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder. Check the path.")
 
 
 def _remedy(path: Path) -> str:

@@ -27,6 +27,11 @@ def pieces(path: Path, pattern: re.Pattern[str]) -> list[Path]:
     return in_natural_order(child for child in path.iterdir() if pattern.fullmatch(child.name))
 
 
+def require_exists(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder. Check the path.")
+
+
 def require_size(path: Path, size: int, limit: int, remedy: str = "Split it into parts.") -> None:
     if size > limit:
         stated = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"

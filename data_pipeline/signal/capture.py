@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from data_pipeline.captures.paths import require_exists
 from data_pipeline.errors import InputError
 from data_pipeline.signal import raw_files
 from data_pipeline.signal.layout import Layout
@@ -49,8 +50,7 @@ class RawCapture:
 def open_capture(path: Path, options: RawOptions | None = None) -> RawCapture:
     """`path` is a DCA1000's file or the folder of its parts, or a cascade's folder."""
     options = options or RawOptions()
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder. Check the path.")
+    require_exists(path)
     if path.is_file() and path.suffix.lower() in (".cfg", ".json", ".csv", ".npy"):
         raise InputError(f"{path}: is not a raw capture. Give the .bin file, or its folder.")
     path = path.parent if raw_files.CASCADE_FILE.fullmatch(path.name) else path
