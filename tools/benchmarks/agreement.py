@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from data_pipeline.loading.examples import in_chunks
 from data_pipeline.store.points import Store
 from tools.benchmarks.common import table
 from w2b_tf.families.pose.data import PoseData
@@ -29,8 +30,7 @@ def measure(run: Run) -> str:
     with tempfile.TemporaryDirectory() as folder:
         version = export(run, Path(folder))
         runtimes = {name: load_runtime(name, Export.read(version)) for name in RUNTIMES}
-        for first in range(0, len(windows), 256):
-            batch = windows.load(np.arange(first, min(first + 256, len(windows))))
+        for batch in in_chunks(windows, 256):
             batch = {name: batch[name] for name in ("points", "lengths", "time_s")}
             expected = {name: values.numpy() for name, values in reference(batch).items()}
             for name, runtime in runtimes.items():

@@ -18,13 +18,15 @@ def in_new_process(function: Callable[..., T], *arguments: Any) -> T:
         return pool.apply(function, arguments)
 
 
+def memory_mb(process: int | str, key: str = "VmRSS") -> float:
+    """By default, its resident memory. Linux only."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.findall(rf"{key}:\s*(\d+)", status)[0]) / 1000
+
+
 def extra_peak_mb(work: Callable[[], object]) -> float:
     """How far `work` takes resident memory above what it is now. Linux only."""
-
-    def megabytes(key: str) -> float:
-        return int(re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
-
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = megabytes("VmRSS")
+    before = memory_mb("self")
     work()
-    return megabytes("VmHWM") - before
+    return memory_mb("self", "VmHWM") - before

@@ -7,7 +7,6 @@ SavedModel takes several times as long. Linux only.
 import argparse
 import itertools
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.played_board import PlayedBoard, simulated_clouds
-from tools.benchmarks.common import table
+from tools.benchmarks.common import memory_mb, table
 
 Clouds = list[list[list[float]]]
 
@@ -68,8 +67,7 @@ def memory(clouds: Clouds, frames: int, flags: list[str]) -> list[tuple[str, str
     with _running(clouds, False, ["--every_frame", *flags]) as (pid, lines):
         for count, _ in enumerate(itertools.islice(lines, frames), start=1):
             if count in marks:
-                [kb] = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-                rows.append((f"Resident memory after {count:,} frames", f"{int(kb) / 1000:.1f} MB"))
+                rows.append((f"Resident memory after {count:,} frames", f"{memory_mb(pid):.1f} MB"))
     return rows
 
 

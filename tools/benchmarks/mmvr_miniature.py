@@ -15,8 +15,8 @@ import numpy as np
 
 import w2b_tf
 from tests.support.heatmap_miniatures import write_mmvr
+from tools import build_model
 from tools.benchmarks.common import table
-from w2b_tf.cli import main as cli
 from w2b_tf.families.heatmap.data import HeatmapData
 from w2b_tf.families.heatmap.presets import PRESETS
 from w2b_tf.training.loading import load_model
@@ -28,8 +28,7 @@ BRIEFLY = ("steps=2", "batch=1", "validations=1")
 
 def w2b(*words: object) -> str:
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        if status := cli.run([str(word) for word in words]):
-            raise SystemExit(status)
+        build_model.w2b(*words)
     return printed.getvalue()
 
 

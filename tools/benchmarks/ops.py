@@ -12,6 +12,7 @@ from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from threadpoolctl import threadpool_limits
 
+from data_pipeline.loading.examples import spread_over
 from data_pipeline.records import XYZ
 from data_pipeline.store.points import Store
 from tools.benchmarks import torch_network
@@ -96,8 +97,7 @@ def chamfer_case(a: Clouds, b: Clouds, per_example: int = 1) -> Case:
 
 def real_windows(run: Run) -> Clouds:
     data = PoseData(Store(run.data_folder()), run.plan.split)
-    windows = data.windows(InputConfig(channels=XYZ), "validation")
-    batch = windows.load(np.linspace(0, len(windows) - 1, BATCH).astype(int))
+    batch = spread_over(data.windows(InputConfig(channels=XYZ), "validation"), BATCH)
     return [
         batch["points"][i][np.arange(batch["points"].shape[2]) < n[:, None]]
         for i, n in enumerate(batch["lengths"])

@@ -13,6 +13,8 @@ import w2b_tf
 from data_pipeline.datasets import mars
 from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece, Poses, Recording, Split, Subset
+from data_pipeline.skeletons import MARS_19
+from tests.support.recordings import joints_of, part
 from tools.real_data import recordings_of
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.evaluation.pose.text import format_report
@@ -36,18 +38,11 @@ SETTINGS = [
 
 def excerpt(recording: Recording, last: int) -> Recording:
     """One full window, labelled at its last frame only."""
-    assert recording.poses is not None
-    frames = slice(last - 3, last + 1)
-    joints = recording.poses.joints[frames, 0].copy()
+    window = part(recording, last - 3, last + 1)
+    joints = joints_of(window).copy()
     joints[:-1] = np.nan
-    return replace(
-        recording,
-        points=np.concatenate([frame.points for frame in list(recording)[frames]]),
-        lengths=recording.lengths[frames],
-        frame_numbers=recording.frame_numbers[frames],
-        time_s=recording.time_s[frames],
-        poses=Poses.of_one_person(joints, recording.poses.skeleton),
-    )
+    time_s = recording.time_s[last - 3 : last + 1]
+    return replace(window, time_s=time_s, poses=Poses.of_one_person(joints, MARS_19))
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import data_pipeline
-from data_pipeline.captures.ti_stream import MAGIC
+from tests.support import wire
 
 KINDS = (
     "float",
@@ -20,17 +20,18 @@ KINDS = (
     "48-byte header",
 )
 POINTS = ((10, 40), (100, 400))
+BYTES, REPEATS = 8_000_000, 5
 
 
-def megabytes_per_second(megabytes: float = 8, repeats: int = 5) -> dict[str, float]:
-    """The best of `repeats`, by the kind of packet and its number of points."""
+def megabytes_per_second() -> dict[str, float]:
+    """The best of REPEATS, by the kind of packet and its number of points."""
     speeds = {}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "capture.dat"
         for kind in KINDS:
             for fewest, most in POINTS:
-                size = path.write_bytes(stream(kind, fewest, most, int(megabytes * 1e6)))
-                seconds = min(_seconds(path) for _ in range(repeats))
+                size = path.write_bytes(stream(kind, fewest, most, BYTES))
+                seconds = min(_seconds(path) for _ in range(REPEATS))
                 speeds[f"{kind}, {fewest} to {most} points"] = size / 1e6 / seconds
     return speeds
 
@@ -42,21 +43,11 @@ def stream(kind: str, fewest: int, most: int, size: int) -> bytes:
         count, number = int(rng.integers(fewest, most + 1)), number + 1
         records = _records(kind, count, rng)
         if kind == "48-byte header":
-            data += _people_counting(number, records[0][1])
-            continue
-        body = b"".join(struct.pack("<II", key, len(value)) + value for key, value in records)
-        body = bytes(4) + body if kind == "44-byte header" else body
-        length = -(-(40 + len(body)) // 32) * 32
-        header = struct.pack("<8I", version, length, 0xA6843, number, 0, count, len(records), 0)
-        data += (MAGIC + header + body).ljust(length, b"\xcc")
+            data += wire.people_counting(number, [(6, records[0][1])])
+        else:
+            tail = (count, len(records), 0, *[0] * (kind == "44-byte header"))
+            data += wire.packet(number, records, version, tail=tail)
     return bytes(data)
-
-
-def _people_counting(number: int, payload: bytes) -> bytes:
-    words = (0x03050004, 56 + len(payload), 0xA6843, number, 0, 78, 1500, 9, 3000, 1)
-    header = MAGIC + struct.pack("<9IH", *words)
-    checksum = -int.from_bytes(header, "little") % 0xFFFF
-    return header + struct.pack("<HII", checksum, 6, 8 + len(payload)) + payload
 
 
 def _records(kind: str, count: int, rng: np.random.Generator) -> list[tuple[int, bytes]]:

@@ -8,7 +8,6 @@ import argparse
 import gc
 import multiprocessing
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -30,7 +29,7 @@ from data_pipeline.simulate.scenes import simulate_activity
 from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from tests.support.servers import free_ports
-from tools.benchmarks.common import in_new_process, table
+from tools.benchmarks.common import in_new_process, memory_mb, table
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.client import Client
 from w2b_tf.inference.export import Export, find_version
@@ -174,14 +173,11 @@ def row(name: str, pid: int, clients: Callable[[], list[Outcome]]) -> list[str]:
 
 
 def memory(pid: int, url: str, scene: Recording, frames: int) -> str:
-    def resident_mb() -> str:
-        kilobytes = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
-        return f"{int(kilobytes) / 1000:.1f}"
-
-    each, rows, failures = -(-frames // (CHECKS * CLIENTS)), [["0", resident_mb(), "0"]], 0
+    each, failures = -(-frames // (CHECKS * CLIENTS)), 0
+    rows = [["0", f"{memory_mb(pid):.1f}", "0"]]
     for check in range(1, CHECKS + 1):
         failures += sum(outcome.failures for outcome in rest_clients(url, scene, each, np.inf))
-        rows.append([f"{check * each * CLIENTS:,}", resident_mb(), str(failures)])
+        rows.append([f"{check * each * CLIENTS:,}", f"{memory_mb(pid):.1f}", str(failures)])
     return table(["Frames, as fast as they go", "Server's memory (MB)", "Failed requests"], rows)
 
 

@@ -27,8 +27,9 @@ from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from data_pipeline.tracking.scene import Scene
 from data_pipeline.tracking.steps import SceneSteps
+from tests.support.recordings import joints_of
 from tools.benchmarks.common import table
-from tools.real_data import radhar_files
+from tools.real_data import pieces_of, radhar_files
 
 SUBJECTS = ("subject2", "subject3")
 MISALIGNMENT_M = 0.15  # MARS's points sit this far to -x of its skeletons.
@@ -43,14 +44,12 @@ class Take(NamedTuple):
 
 def real_takes(source: Path) -> list[Take]:
     """The train pieces of SUBJECTS, with the skeletons smoothed and moved onto the points."""
-    dataset = mars.read(source)
-    stops = {piece.recording: piece.stop for piece in dataset.splits["time"]["train"]}
     takes = []
-    for r in dataset.recordings:
-        if isinstance(r, Recording) and r.poses and r.subject in SUBJECTS:
-            joints = median_filter(r.poses.joints[: stops[r.name], 0], (3, 1, 1))
+    for r in pieces_of(mars.read(source), "time", "train"):
+        if r.subject in SUBJECTS:
+            joints = median_filter(joints_of(r), (3, 1, 1))
             joints = gaussian_filter1d(joints, 1, axis=0) - (MISALIGNMENT_M, 0, 0)
-            takes.append(Take(joints, [frame.points for frame in r][: len(joints)]))
+            takes.append(Take(joints, [frame.points for frame in r]))
     return takes
 
 
@@ -139,9 +138,7 @@ def other_radars(mmpose: Path, radhar: Path) -> str:
             scenes.append(record(name, seen, MARS_19, RATE, radar, rng))
         return scenes
 
-    dataset = mmpose_nlp.read(mmpose)
-    training = {piece.recording for piece in dataset.splits["by_clip"]["train"]}
-    clips = [r for r in dataset.recordings if isinstance(r, Recording) and r.name in training]
+    clips = pieces_of(mmpose_nlp.read(mmpose), "by_clip", "train")
     sets = {}
     for real, own in (("arms", "wave"), ("walk", "walk_backwards")):
         sets[f"mmPose-NLP, {real}"] = [r for r in clips if r.action == real][::2]
