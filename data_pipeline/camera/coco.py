@@ -37,7 +37,7 @@ class _Labels:
         self.losses: Counter[str] = Counter()
         self.notes: list[str] = []
         file = read_coco(path)
-        with self._blaming():
+        with self._error_context():
             person, size, numbers = file.person(), file.image_size(), file.image_numbers()
             numbers = {key: n - (options.first_image or 0) for key, n in numbers.items()}
             self._labelled = self._frames_covered(set(numbers.values()), bool(file.images))
@@ -49,7 +49,7 @@ class _Labels:
 
         self._kept: dict[int, list[tuple[int, Annotation, np.ndarray]]] = defaultdict(list)
         for i, annotation in every.items():
-            with self._blaming(i):
+            with self._error_context(i):
                 if annotation.image_id not in numbers:
                     raise InputError(f"its image, {annotation.image_id!r}, is not in `images`")
                 box, number = self._box(annotation), numbers[annotation.image_id]
@@ -144,7 +144,7 @@ class _Labels:
         keypoints = np.zeros((len(kept), len(KEYPOINTS), 3), np.float32)
         masks = np.zeros((len(kept), *IMAGE_SHAPE), bool)
         for row, (i, annotation, _) in enumerate(kept):
-            with self._blaming(i):
+            with self._error_context(i):
                 if annotation.keypoints:
                     keypoints[row] = self._keypoints(annotation)
                     keypoints[row, :, :2] = self._moved(keypoints[row, :, :2])
@@ -194,7 +194,7 @@ class _Labels:
         return rle.decode(rle.frPyObjects(outlines, HEIGHT, WIDTH)).any(axis=-1)
 
     @contextmanager
-    def _blaming(self, annotation: int | None = None) -> Iterator[None]:
+    def _error_context(self, annotation: int | None = None) -> Iterator[None]:
         try:
             yield
         except InputError as error:

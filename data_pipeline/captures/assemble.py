@@ -33,21 +33,21 @@ def settings_of(options: Options, found: TiConfig | None = None) -> CaptureSetti
     return CaptureSettings(rate, given.doppler_step_mps, mounting)
 
 
-def sound_points(
+def valid_points(
     columns: Mapping[str, np.ndarray], lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Puts the channels in order, and leaves out points that no radar could have measured."""
     channels = [name for name in TI_CHANNELS if name in columns]
     points = np.empty((len(columns["x"]), len(channels)), np.float32)
-    sound = np.ones(len(points), bool)
+    valid = np.ones(len(points), bool)
     with np.errstate(over="ignore", invalid="ignore"):
         for i, name in enumerate(channels):
             points[:, i] = columns[name]
-            sound &= np.abs(columns[name]) < (1e30 if name == "intensity" else MAX_MAGNITUDE)
-    if sound.all():
+            valid &= np.abs(columns[name]) < (1e30 if name == "intensity" else MAX_MAGNITUDE)
+    if valid.all():
         return points, lengths
-    frames = np.searchsorted(np.cumsum(lengths), np.flatnonzero(~sound), side="right")
-    return points[sound], lengths - np.bincount(frames, minlength=len(lengths))
+    frames = np.searchsorted(np.cumsum(lengths), np.flatnonzero(~valid), side="right")
+    return points[valid], lengths - np.bincount(frames, minlength=len(lengths))
 
 
 def assemble(
@@ -65,7 +65,7 @@ def assemble(
 ) -> Recording:
     """`tracks` has each frame's, where the firmware gives any."""
     channels = tuple(name for name in TI_CHANNELS if name in columns)
-    points, lengths = sound_points(columns, lengths)
+    points, lengths = valid_points(columns, lengths)
     losses = {**(losses or {}), "invalid points": len(columns["x"]) - len(points)}
     return Recording(
         name=str(path),

@@ -121,7 +121,7 @@ def read_commands(lines: list[str], source: str) -> Commands:
             values = [float(word) for word in words[1:]]
         except ValueError:
             values = []
-        if len(values) < _ARGUMENTS[name] or not _is_sound(name, values):
+        if len(values) < _ARGUMENTS[name] or not _is_valid(name, values):
             raise InputError(
                 f"{source}, line {line}: {text.strip()[:80]!r} is not a valid {name}, which takes "
                 f"{_ARGUMENTS[name]} or more numbers. Correct the line, or copy the file again."
@@ -130,7 +130,7 @@ def read_commands(lines: list[str], source: str) -> Commands:
     return commands
 
 
-def _is_sound(name: str, values: list[float]) -> bool:
+def _is_valid(name: str, values: list[float]) -> bool:
     divisors = {"profileCfg": (1, 4, 7, 9, 10), "frameCfg": (2, 4), "subFrameCfg": (9,)}
     if name == "profileCfg" and values[2] < 0:
         return False

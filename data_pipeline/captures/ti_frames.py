@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_pipeline.captures.assemble import CaptureSettings, sound_points
+from data_pipeline.captures.assemble import CaptureSettings, valid_points
 from data_pipeline.captures.recorded_file import Chunk
 from data_pipeline.captures.ti_cfg import arguments_of
 from data_pipeline.captures.ti_points import decode, firmware_tracks
@@ -102,7 +102,7 @@ class Framer:
         return columns, np.add.reduceat(lengths, starts)
 
     def unpack(self, frame: Packed) -> Frame:
-        points, _ = sound_points(*self.columns([frame]))
+        points, _ = valid_points(*self.columns([frame]))
         return Frame(frame.number, frame.time_s, points).with_tracks(frame.tracks)
 
     def _joined(self, packets: list[Packet]) -> list[Packed]:

@@ -12,9 +12,9 @@ from data_pipeline.heatmaps.geometry import IMAGE_SHAPE
 
 FRAME_RATE = 15.0  # MMVR's.
 
-# COCO's, in its order.
 CONFIDENT = 0.5  # Published figures count only the people who score more.
 JOINT_CUT_OFF = 0.3  # A labelled joint counts if its confidence is more. Hidden ones have about 0.
+# COCO's, in its order.
 KEYPOINTS = (
     "nose",
     *(

@@ -18,18 +18,18 @@ REMEDY = "Copy it again, or move it out of the folder."
 
 
 def read_npy(path: Path, limit: int = MAX_ARRAY_BYTES) -> np.ndarray:
-    with _blaming(path), path.open("rb") as file:
+    with _error_context(path), path.open("rb") as file:
         return _read(file, "its array", limit)
 
 
 def npz_keys(path: Path) -> set[str]:
-    with _blaming(path), zipfile.ZipFile(path) as archive:
+    with _error_context(path), zipfile.ZipFile(path) as archive:
         return {name.removesuffix(".npy") for name in archive.namelist()}
 
 
 def npz_checksum(path: Path) -> int:
     """32 bits that follow the arrays, however they are compressed. Only the directory is read."""
-    with _blaming(path), zipfile.ZipFile(path) as archive:
+    with _error_context(path), zipfile.ZipFile(path) as archive:
         return zlib.crc32(repr(sorted((i.filename, i.CRC) for i in archive.infolist())).encode())
 
 
@@ -38,7 +38,7 @@ def read_npz(
 ) -> dict[str, np.ndarray]:
     """Those of `keys` that the file has. Its other entries may be huge, or pickled."""
     arrays = {}
-    with _blaming(path), zipfile.ZipFile(path) as archive:
+    with _error_context(path), zipfile.ZipFile(path) as archive:
         for key in keys:
             if f"{key}.npy" in archive.namelist():
                 with archive.open(f"{key}.npy") as file:
@@ -76,7 +76,7 @@ def _read(file: IO[bytes], name: str, limit: int) -> np.ndarray:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _error_context(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -74,10 +74,10 @@ class NumberTable:
             )
         return self.columns[column] * factors.get(unit, 1.0)
 
-    def require(self, column: str, sound: np.ndarray, expected: str) -> None:
-        """Names the first row that is not `sound`."""
-        if not sound.all():
-            row = int(np.argmin(sound))
+    def require(self, column: str, valid: np.ndarray, expected: str) -> None:
+        """Names the first row that is not `valid`."""
+        if not valid.all():
+            row = int(np.argmin(valid))
             raise InputError(
                 f"{self.path}, line {self.lines[row]}: {column} is {self.columns[column][row]:g}, "
                 f"not {expected}. Correct or delete the line."

@@ -29,11 +29,11 @@ def render(
 
     slot_m = np.outer(chirps.slots * chirps.slot_s, receding)
     steering = radar.spacing * radar.places @ directions[:, [0, 2]].T
-    by_channel = _turn(cycles_per_m * (ranges + slot_m) - steering)
+    by_channel = _phasor(cycles_per_m * (ranges + slot_m) - steering)
     by_channel *= np.outer(radar.polarity, amplitudes[seen])
-    by_loop = _turn(cycles_per_m * np.outer(np.arange(chirps.loops) * chirps.loop_s, receding))
+    by_loop = _phasor(cycles_per_m * np.outer(np.arange(chirps.loops) * chirps.loop_s, receding))
     sweep = np.arange(chirps.samples) / chirps.samples - 0.5
-    by_sample = _turn(np.outer(ranges / chirps.range_step_m, sweep))
+    by_sample = _phasor(np.outer(ranges / chirps.range_step_m, sweep))
 
     cube = (by_channel[:, None] * by_loop) @ by_sample
     if noise:
@@ -42,5 +42,5 @@ def render(
     return cube
 
 
-def _turn(cycles: np.ndarray) -> np.ndarray:
+def _phasor(cycles: np.ndarray) -> np.ndarray:
     return np.exp(2j * np.pi * cycles).astype(np.complex64)

@@ -128,7 +128,7 @@ BOARDS = {
 
 @dataclass(frozen=True)
 class RawRadar:
-    """`Radar()` is the four-chip cascade at TI's defaults."""
+    """`RawRadar()` is the four-chip cascade at TI's defaults."""
 
     chirps: Chirps = Chirps()
     board: AntennaArray = BOARDS["cascade"]

@@ -164,8 +164,8 @@ def _chirps(
     receivers: int,
     sampling: int,
 ) -> Chirps:
-    def require(is_sound: object, fault: str) -> None:
-        if not is_sound:
+    def require(condition: object, fault: str) -> None:
+        if not condition:
             raise InputError(f"{path}: {fault}. Give the settings that the radar ran.")
 
     require(0 < loop.stop - loop.start <= MAX_CHIRPS, f"a loop must have 1 to {MAX_CHIRPS} chirps")

@@ -63,7 +63,7 @@ def simulate_scenes(
     split: Split = {}
     for (subset, share), pool in zip(_SHARES.items(), pools, strict=True):
         clip_share = CLIP_SHARE if radar else CLIP_SHARE_OF_MANY
-        for source, seconds in _programme(pool, 60 * minutes * share, clip_share, rng):
+        for source, seconds in _schedule(pool, 60 * minutes * share, clip_share, rng):
             person = int(rng.integers(2**48))
             action = source if isinstance(source, str) else CLIP
             own = radar or radar_for(action, rng)
@@ -95,25 +95,25 @@ def _without_mounting(read: Callable[[], Recording]) -> Recording:
     return replace(read(), mounting=None)
 
 
-def _programme(
+def _schedule(
     clips: Sequence[Recording], total_s: float, clip_share: float, rng: np.random.Generator
 ) -> list[tuple[Recording | str, float]]:
     """Clips and activities, with the seconds that each is to last."""
     weights = np.array([_WEIGHTS.get(activity, 1) for activity in ACTIVITIES])
     lengths_s = np.array([_usable_s(clip) for clip in clips])
-    programme: list[tuple[Recording | str, float]] = []
+    schedule: list[tuple[Recording | str, float]] = []
     so_far_s = clips_s = 0.0
     while so_far_s < total_s:
         seconds = rng.uniform(10, 20)
         if clips and clips_s < clip_share * so_far_s:
             index = rng.choice(len(clips), p=lengths_s**0.5 / np.sum(lengths_s**0.5))
             seconds = float(np.clip(lengths_s[index], 5, seconds))
-            programme.append((clips[index], seconds))
+            schedule.append((clips[index], seconds))
             clips_s += seconds
         else:
-            programme.append((str(rng.choice(ACTIVITIES, p=weights / weights.sum())), seconds))
+            schedule.append((str(rng.choice(ACTIVITIES, p=weights / weights.sum())), seconds))
         so_far_s += seconds
-    return programme
+    return schedule
 
 
 def _simulate_clip(

@@ -18,7 +18,7 @@ _PYTHON_BYTES = 200  # What a cached array costs beyond its values.
 
 
 class HeatmapStore(BaseStore):
-    """`index` has a row for each position, as `shards.INDEX_ROW` describes it."""
+    """`index` has a row for each position, as `heatmap_shards.INDEX_ROW` describes it."""
 
     KINDS = ("heatmaps",)
 

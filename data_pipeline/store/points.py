@@ -110,7 +110,7 @@ class Store(BaseStore):
         return joints, valid
 
     def known(self, positions: np.ndarray) -> np.ndarray:
-        """A `Known` for each frame. Each is read only the first time that it is asked for."""
+        """A `LabelLevel` for each frame. Each is read only the first time that it is asked for."""
         unread = positions[self._known[positions] < 0]
         for start in range(0, len(unread), 4096):
             chunk = unread[start : start + 4096]

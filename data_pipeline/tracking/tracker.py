@@ -101,8 +101,8 @@ class Tracker:
         rows = rows[:: max(1, math.ceil(rows[:, FREE].sum() / most))]
         self._start_candidates(rows)
         if self._targets:
-            self._share_out(rows, elapsed_s)
-            self._drop_doubles()
+            self._associate(rows, elapsed_s)
+            self._drop_duplicates()
             self._vouch(vouched)
             self._judge(elapsed_s)
         return self._tracks()
@@ -128,7 +128,7 @@ class Tracker:
             self._targets.append(Target(Motion(complex(x, y)), Evidence()))
             free, least = free[_distances(free, (x, y)) > APART_M], CLOUD_POINTS
 
-    def _share_out(self, rows: np.ndarray, elapsed_s: float) -> None:
+    def _associate(self, rows: np.ndarray, elapsed_s: float) -> None:
         """Updates each target with the points that it explains best."""
         known = [(t.evidence.recent, t.evidence.height, t.evidence.age_s) for t in self._targets]
         recent, height, age_s = np.array(known).T[..., None]
@@ -152,7 +152,7 @@ class Tracker:
             target.evidence.has_doppler = self._clutter.has_doppler
             target.update(Sums(*sums), elapsed_s, self._noise)
 
-    def _drop_doubles(self) -> None:
+    def _drop_duplicates(self) -> None:
         """Drops candidates that are part of a better target, and ranks the rest."""
         kept = self._people()
         candidates = self._targets[len(kept) :]
