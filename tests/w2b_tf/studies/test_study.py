@@ -78,7 +78,7 @@ def test_in_mars_stream_gets_no_poses(simulated, tmp_path):
         ("--recipe smal", "Unknown --recipe 'smal'"),
         ("--recipe small --split nope", "Unknown --split 'nope'"),
         ("--recipe small --seed 0 --seed -1", "--seed must lie"),
-        ("mars --split cross_subject", "motion capture alone. Give --poses"),
+        ("mars --split cross_subject", "on --poses alone. Give --poses"),
         ("--recipe mmmesh --poses DATA", "No recipe of this study uses --poses"),
         ("--recipe mmmesh --set translator.steps=3", "no recipe of this study has it"),
         ("--recipe small --recipe mmmesh --set regression.steps=0", "Recipe mmmesh: --set"),

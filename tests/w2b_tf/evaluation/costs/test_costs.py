@@ -77,7 +77,7 @@ def test_costs_are_kept_until_a_stage_changes_and_ignore_the_callers_memory(trai
     measured = costs(run, [type("Known", (), {"stages": stages})])
     assert (measured.stages, measured.training_flops, measured.batch) == (stages, 4 * 32, 192)
     raw = run.plan.family.samples(load_model(run), run.open_data(), 192)
-    least = 4 * measured.parameters + raw["points"].numpy().nbytes
+    least = 4 * measured.parameters + raw["points"].nbytes
     assert least < measured.peak_mib * 2**20 < len(ballast)
     assert costs(run) == measured  # Timed again, it would differ.
 

@@ -121,7 +121,6 @@ REFUSED = {
     "train --data {points} --from {model} --run {new}": "cannot be fine-tuned",
     "train --data {data} --from shipped --run {new}": "fine-tuning needs points",
     "simulate --poses {data} --out {new}": "holds heatmaps",
-    "benchmark --recipe rfpose": "not for point clouds",
     "demo --out {demo}": "another --task",
     "export --out {model}": "holds a model for heatmaps",
     "predict {frames} --out {new}.csv": "holds heatmaps, not point clouds",
@@ -162,3 +161,8 @@ def test_the_wrong_kind_is_refused_in_one_line(line, words, demo, simulated, tmp
 def test_a_client_for_point_clouds_refuses_a_served_model_for_heatmaps(heatmap_export):
     with pytest.raises(InputError, match="the server: is a model for heatmaps"):
         card_as(Card, parse_card((heatmap_export / CARD).read_text(), "it"), "the server")
+
+
+def test_benchmark_times_a_model_for_heatmaps(capsys):
+    assert w2b("benchmark --recipe rfpose --set input.downsample=4 --json") == 0
+    assert json.loads(capsys.readouterr().out)["seconds_per_batch"]["saved_model"] > 0

@@ -18,12 +18,13 @@ from data_pipeline.preparation import write_store
 from data_pipeline.store.heatmaps import HeatmapStore
 from tests.support import ROOT, contents, make_model
 from tests.support.heatmap_miniatures import mmvr_frame, write_mmvr
-from w2b_tf.families.heatmap.export import log_maps, write_saved_model
+from w2b_tf.families.heatmap.export import log_maps
 from w2b_tf.families.heatmap.scoring import predict
 from w2b_tf.models.heatmaps.config import HeatmapStatistics
+from w2b_tf.serving.export.writer import write_version
 from w2b_tf.serving.server.servable import Servable
 from w2b_tf.training.loading import load_model
-from w2b_tf.training.registry import recipe_named
+from w2b_tf.training.registry import family_of, recipe_named
 
 
 @pytest.fixture(scope="module")
@@ -62,9 +63,10 @@ def test_a_trained_detrs_export_matches_keras(heatmap_run, heatmap_export, windo
 @pytest.mark.parametrize("name", ["rfpose", "rfmask"])
 def test_the_other_models_exports_match_keras(name, windows, tmp_path):
     facts = HeatmapStatistics(means=(17, 16), deviations=(0.7, 0.4))
-    model = make_model(recipe_named(name), facts)
+    recipe = recipe_named(name)
+    model = make_model(recipe, facts)
 
-    write_saved_model(model, tmp_path, "{}")
+    write_version(recipe, model, family_of(recipe).make_card(recipe, facts, None), tmp_path)
 
     assert_matches_keras(tmp_path, model, windows)
 

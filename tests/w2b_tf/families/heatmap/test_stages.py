@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tensorflow as tf
-from w2b_tf.training.stages.heatmaps.table import HEATMAP_STAGES
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import box_iou, to_box_3d
 from data_pipeline.preparation import write_store
 from data_pipeline.simulate.heatmaps.scenes import SPLIT, simulate_rooms
 from data_pipeline.store.heatmaps import HeatmapStore
+from tests.support import stage_of
 from w2b_tf.families.heatmap.data import HeatmapData
 from w2b_tf.families.heatmap.presets import PRESETS
 from w2b_tf.families.heatmap.stages.common import standing_boxes
@@ -67,7 +67,7 @@ def prepared(stage, weight=(1.0, 1.0)):
 
 def stages_of(name, data):
     recipe = tiny(name)
-    return [HEATMAP_STAGES[s](model_of(name), data, getattr(recipe, s)) for s in recipe.stages()]
+    return [stage_of(s, model_of(name), data, recipe) for s in recipe.stages()]
 
 
 @pytest.mark.parametrize("name", TINY)
