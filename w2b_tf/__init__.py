@@ -1,7 +1,8 @@
 """Human pose from millimetre-wave radar.
 
-Each function takes a path as a `str` too, and raises `data_pipeline.errors.InputError`, with a
-message that names a remedy, for input that it cannot use.
+Paths may be strings or `Path` objects. For input that they cannot use, the functions raise
+`data_pipeline.errors.InputError` with a message that names a remedy. `w2b_tf.__version__` is the
+installed version.
 """
 
 from __future__ import annotations
@@ -33,11 +34,12 @@ def load(
     height: float | None = None,
     tilt: float | None = None,
 ) -> Any:
-    """Loads an export: its newest version, or the version folder given; by default the shipped.
+    """Loads an exported model, ready to predict.
 
-    It gives an `Estimator`, or for heatmaps a `HeatmapEstimator`. `runtime` is `saved_model` or
-    `litert`. `height` is the radar's above the floor in metres, and `tilt` how many degrees it
-    points down. They outrank what a capture says.
+    `path` is an export's folder, whose newest version is used, or one version's folder. The default
+    is the shipped model. `runtime` is `saved_model` or `litert`. `height` is the radar's height
+    above the floor in metres, and `tilt` is how many degrees it points down. Both override what a
+    capture says. Returns an `Estimator`, or a `HeatmapEstimator` for a heatmap model.
     """
     from data_pipeline.options import Options
     from w2b_tf.families.tasks import TASKS
@@ -50,7 +52,7 @@ def load(
 
 
 def connect(server: str, *, height: float | None = None, tilt: float | None = None) -> Estimator:
-    """Like `load`, but the network runs at the REST address of `w2b serve` or TF Serving."""
+    """Like `load`, but runs the network on `w2b serve` or TF Serving, at its REST address."""
     from data_pipeline.options import Options
     from w2b_tf.inference.served import ServedEstimator
 
@@ -67,11 +69,12 @@ def live(
     record: StrPath | None = None,
     **options: Any,
 ) -> Iterator[tuple[Frame, list[Person]]]:
-    """Each frame, and the people in it, from the board on USB or from a capture in real time.
+    """Yields each frame and its people, from the board on USB or a capture replayed in real time.
 
-    `estimator` is by default the shipped model. `options` are the other flags of `w2b live`, such
-    as `height`, `tilt`, `cfg`, `command_port` and `data_port`. Frames are dropped if the loop is
-    too slow, unless `every_frame`. Leaving the loop stops the board.
+    `estimator` defaults to the shipped model. `seconds` limits the duration, `speed` sets the pace
+    of a replay, and `record` names a file to record the board to. `options` are the other flags of
+    `w2b live`, such as `height`, `tilt`, `cfg`, `command_port` and `data_port`. If your loop is too
+    slow, frames are dropped unless `every_frame` is set. Leaving the loop stops the board.
     """
     from data_pipeline.boards.board import Choice, connected
     from data_pipeline.formats import read_and_describe
@@ -100,10 +103,12 @@ def train(
     settings: Mapping[str, Any] | Sequence[str] = (),
     **options: Any,
 ) -> Run:
-    """Trains the stages that the run still lacks, and gives the run. With no data, it simulates.
+    """Trains the stages that the run still lacks, and returns the run.
 
-    `settings` are those of `--set`, as in `{"max_steps": 10}`. `options` are the other flags of
-    `w2b train`: `split`, `seed`, `stage`, `poses` and the like, and `start_from` for `--from`.
+    `data` is a folder of prepared data; without it, data is simulated. `recipe` names the model,
+    and `run` is the folder to train into or resume. `settings` are those of `--set`, as in
+    `{"max_steps": 10}`. `options` are the other flags of `w2b train`, such as `split`, `seed`,
+    `stage` and `poses`, with `start_from` for `--from`.
     """
     from w2b_tf.training.recipes import as_typed
     from w2b_tf.training.request import make_request
@@ -120,14 +125,20 @@ def train(
 def evaluate(
     run: Run | StrPath, subset: Subset = "test", data: StrPath | None = None
 ) -> dict[str, Any]:
-    """What `w2b evaluate --json` prints. `data` is where the run's data is, if it has moved."""
+    """Scores a finished run, and returns what `w2b evaluate --json` prints.
+
+    `subset` is `test`, `validation` or `train`. Give `data` only if the run's data has moved.
+    """
     from w2b_tf.evaluation.evaluate import evaluate
 
     return evaluate(_finished(run, "evaluate"), subset, data)
 
 
 def export(run: Run | StrPath | None, out: StrPath) -> Path:
-    """Adds the run, or for None the shipped model, to `out` as its next version, and gives that."""
+    """Exports a finished run as the next version in `out`, and returns that version's folder.
+
+    If `run` is None, it exports the shipped model.
+    """
     from w2b_tf.serving.export import export
     from w2b_tf.serving.export.publishing import export_shipped
 
@@ -135,7 +146,7 @@ def export(run: Run | StrPath | None, out: StrPath) -> Path:
 
 
 def load_model(run: Run | StrPath) -> keras.Model:
-    """The run's trained network. For poses, its output is a dict with `joints`, in metres."""
+    """Loads a run's trained network. A pose model returns a dict with `joints`, in metres."""
     opened = _finished(run, "be loaded")
     from w2b_tf.training.loading import load_model
 
@@ -145,10 +156,11 @@ def load_model(run: Run | StrPath) -> keras.Model:
 def dataset(
     run: Run | StrPath, subset: Subset = "test", *, batch: int = 64, data: StrPath | None = None
 ) -> tf.data.Dataset:
-    """Each example of a subset once, in order, as `(inputs, labels)` batches for `load_model`'s.
+    """Returns `(inputs, labels)` batches for the model from `load_model`.
 
-    For poses, the labels are `joints` and `joint_valid`. A streaming model's examples are
-    sequences, and its points and joints are in the levelled frame.
+    Each example of the subset appears once, in order, and `batch` is the batch size. For poses, the
+    labels are `joints` and `joint_valid`. A streaming model's examples are sequences, and their
+    points and joints are in the levelled frame: that of a level radar 0.95 m above the floor.
     """
     opened = _finished(run, None)
     from w2b_tf.training.loading import load_dataset
