@@ -12,7 +12,7 @@ from data_pipeline.pairing.fit import Meeting, Placement
 from data_pipeline.pairing.sightings import Sightings
 from data_pipeline.pairing.track import STEP_S, BodySamples
 
-# Chosen on MARS's subjects 2 and 3. See docs/own-room.md.
+# Chosen on MARS's subjects 2 and 3. See docs/results.md.
 LEAST_LOCK = 0.9
 LEAST_MARGIN = 2.0
 

@@ -1,4 +1,4 @@
-"""A radar drawn from the range that users have. docs/simulator.md compares it with real ones."""
+"""A radar drawn from the range that users have. docs/results.md compares it with real ones."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,1 +1,1 @@
-"""Benchmarks beside the peers. `python -m tools.benchmarks` writes docs/performance.md."""
+"""Benchmarks beside the peers. `python -m tools.benchmarks` writes docs/results.md."""

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 SECTIONS = ("ops", "network", "agreement", "training")
-PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
+PAGE = Path(__file__).parents[2] / "docs" / "results.md"
 
 
 def main() -> None:
