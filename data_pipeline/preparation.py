@@ -45,7 +45,10 @@ class WrittenShard:
 
 
 def write_store(dataset: Dataset, folder: StrPath, format_name: str, workers: int = 1) -> Manifest:
-    """`folder` appears whole or not at all. Until then, the work is in a hidden one beside it."""
+    """Writes a data set as prepared data, which every command takes as --data.
+
+    `folder` appears whole or not at all. Until then, the work is in a hidden one beside it.
+    """
     folder = Path(folder)
     files.require_unused(folder, "--out")
     target = folder.resolve()

@@ -58,7 +58,7 @@ class Task(ABC):
     simulation_minutes: float  # By default.
     simulation_flags: tuple[str, ...]  # Those of `w2b simulate` that it takes.
     timed_batch: int  # At which a report gives throughput and memory.
-    output_format: str  # Of `w2b predict`, by default.
+    output_formats: tuple[str, ...]  # Of `w2b predict`. The first is the default.
 
     @abstractmethod
     def demo_data(self) -> Dataset:

@@ -10,7 +10,7 @@ from data_pipeline.tracking.tracker import Track, near
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.posture import Posture
-from w2b_tf.inference.runtimes import Runtime
+from w2b_tf.inference.runtimes import LoadedNetwork
 
 
 class Person(NamedTuple):
@@ -53,7 +53,7 @@ class Follower:
     """Made afresh after each gap. `select` turns a frame's columns into the model's."""
 
     def __init__(
-        self, card: Card, runtime: Runtime, select: Callable[[np.ndarray], np.ndarray]
+        self, card: Card, runtime: LoadedNetwork, select: Callable[[np.ndarray], np.ndarray]
     ) -> None:
         self._card, self._runtime, self._select = card, runtime, select
         self._clouds: list[np.ndarray] = []

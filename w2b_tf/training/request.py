@@ -16,7 +16,7 @@ from w2b_tf.training.registry import family_of, presets, recipe_named, task_of_d
 from w2b_tf.training.run import RECORD, START, DataLink, Run
 
 if TYPE_CHECKING:
-    from w2b_tf.training.registry import Task
+    from w2b_tf.families.family import Task
 
 SIMULATED = "simulated"  # The folder in a run that was given no data.
 SCENES = "scenes-"  # Starts the name of a folder in a run that was given no --simulation.

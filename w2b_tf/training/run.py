@@ -116,7 +116,7 @@ class StageResult:
 
 
 class Run:
-    """A run's folder, opened. `plan` holds its recipe, split and seed."""
+    """A training run, opened from its folder. `plan` holds its recipe, split and seed."""
 
     def __init__(self, folder: StrPath) -> None:
         folder = Path(folder)

@@ -151,6 +151,7 @@ def test_many_captures_give_what_each_gives_alone_and_one_bad_one_spoils_none(wo
         ("--out all", "already exists"),
         ("--out . --overwrite", "is one of the captures"),
         ("--out poses.npz", "give a folder"),
+        ("--out new --format json", "one of csv, npz"),
     ):
         assert w2b(f"predict a/take.csv b/take.csv {flags} {LITERT}") == 1
         assert message in capsys.readouterr().err

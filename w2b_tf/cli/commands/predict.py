@@ -14,7 +14,7 @@ from w2b_tf.families.tasks import TASKS
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.export import Export
 
-FORMATS = ("csv", "npz", "jsonl", "trc", "json")
+FORMATS = [name for task in TASKS.values() for name in task.output_formats]
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -44,7 +44,9 @@ def add_flags(parser: ArgumentParser) -> None:
 def run(flags: Namespace) -> None:
     export = None if flags.server is not None else Export.read(flags.model)
     task = TASKS[export.card.task if export else Card.task]
-    options, outs = reading_options(flags), _outputs(flags, flags.format or task.output_format)
+    if flags.format not in (None, *task.output_formats):
+        raise InputError(f"With this model, --format is one of {', '.join(task.output_formats)}.")
+    options, outs = reading_options(flags), _outputs(flags, flags.format or task.output_formats[0])
     jobs = [Prediction(*pair, options, flags.angles, flags.picture) for pair in outs.items()]
     for job in jobs:
         check_targets(task.targets(job), job.capture, flags.overwrite)

@@ -21,7 +21,7 @@ def add_comparing_flags(parser: ArgumentParser) -> None:
         "--reference",
         metavar="ROW",
         help="the row, by its name or one of its runs, that differences are taken from "
-        "(default: the paper's model, or else the first)",
+        "(default: the paper's model or else the first, and of its rows the least changed)",
     )
     parser.add_argument(
         "--group",

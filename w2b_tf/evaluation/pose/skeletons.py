@@ -46,11 +46,11 @@ def _example(skeleton: Skeleton, percentile: int, frame: ShownFrame) -> Picture:
 def animation(c: PoseComparison) -> Section:
     """Every run of one test set has the same clip."""
     clips = {f"{row.name}, seed {row.seeds[0]}": c.scores[row.name][0].clip for row in c.rows}
-    frames, facts = next(iter(clips.values())), c.reference.runs[0].plan.facts
+    frames, statistics = next(iter(clips.values())), c.reference.runs[0].plan.facts
     centre, span = _bounds(np.concatenate(list(map(_true, frames))), least=2400)
     steps_s = np.diff([frame.time_s for frame in frames])
     data = {
-        "bones": facts.skeleton.bones,
+        "bones": statistics.skeleton.bones,
         "centre": centre.tolist(),
         "span": span,
         "period_ms": round(1000 * (steps_s.mean() if len(steps_s) else 1)),

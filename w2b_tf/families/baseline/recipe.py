@@ -23,5 +23,5 @@ class BaselineRecipe(WindowRecipe):
     def stages(self) -> dict[str, StagePlan]:
         return {"regression": StagePlan((), (self.input, self.model), ("facts",))}
 
-    def spec(self, facts: PoseStatistics) -> BaselineSpec:
-        return BaselineSpec(input=self.input, architecture=self.model, data=facts)
+    def spec(self, statistics: PoseStatistics) -> BaselineSpec:
+        return BaselineSpec(input=self.input, architecture=self.model, data=statistics)

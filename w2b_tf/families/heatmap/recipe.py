@@ -84,5 +84,5 @@ class HeatmapRecipe(BaseRecipe):
             }
         return {"detector" if isinstance(self.model, RFMaskConfig) else "pose": first}
 
-    def spec(self, facts: HeatmapStatistics) -> HeatmapSpec:
-        return HeatmapSpec(input=self.input, architecture=self.model, data=facts)
+    def spec(self, statistics: HeatmapStatistics) -> HeatmapSpec:
+        return HeatmapSpec(input=self.input, architecture=self.model, data=statistics)

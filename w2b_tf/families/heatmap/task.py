@@ -26,7 +26,7 @@ SIMULATED_FRAMES, CLIP_FRAMES = 1600, 8
 
 
 class DetectionTask(Task):
-    name, flag, reads, output_format = "heatmap", "heatmap", "heatmaps", "json"
+    name, flag, reads, output_formats = "heatmap", "heatmap", "heatmaps", ("json",)
     data_kinds, labels = ("heatmaps",), ("present", "boxes", "keypoints", "masks")
     recipe, demo_recipe, simulated_split = "two_view_detr", "heatmap_demo", "unseen_rooms"
     simulation_minutes, simulation_flags, timed_batch = 10, ("adc",), 8

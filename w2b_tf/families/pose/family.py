@@ -11,7 +11,6 @@ import numpy as np
 
 from data_pipeline.captures.profile import Profile
 from data_pipeline.errors import InputError
-from data_pipeline.loading.batching import Batch
 from data_pipeline.records import Subset
 from data_pipeline.skeletons import SMPL_22
 from data_pipeline.store.manifest import Manifest
@@ -22,6 +21,7 @@ from w2b_tf.inference.card import Card
 from w2b_tf.models.config import PoseStatistics
 
 if TYPE_CHECKING:
+    from data_pipeline.loading.batching import Batch
     from data_pipeline.loading.examples import Examples
     from w2b_tf.evaluation.pose.analysis import Analysis, Predictions
     from w2b_tf.families.pose.data import PoseData

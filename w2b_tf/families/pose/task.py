@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 
 class PoseTask(Task):
-    name, flag, reads, output_format = "pose3d", "points", "point clouds", "csv"
+    name, flag, reads = "pose3d", "points", "point clouds"
+    output_formats = ("csv", "npz", "jsonl", "trc")
     data_kinds, labels = ("points", "poses"), ("joints", "joint_valid")
     recipe, demo_recipe, simulated_split = "small", "demo", "cross_subject"
     simulation_minutes, simulation_flags = 60, ("poses", "cfg", "many_radars", "skeleton")

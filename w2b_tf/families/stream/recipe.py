@@ -96,8 +96,8 @@ class StreamRecipe(BaseRecipe):
             "calibration": StagePlan(twin, sizes, ("simulation", *self.calibration.reads)),
         }
 
-    def spec(self, facts: PoseStatistics) -> StreamSpec:
-        return StreamSpec(input=self.input, architecture=self.model, data=facts)
+    def spec(self, statistics: PoseStatistics) -> StreamSpec:
+        return StreamSpec(input=self.input, architecture=self.model, data=statistics)
 
     @property
     def optional_channels(self) -> tuple[str, ...]:

@@ -91,16 +91,16 @@ class StreamTranslatorStage(Stage):
         }
 
     def _vary(self, batch: Batch, seed: tf.Tensor) -> Batch:
-        how, facts = self.variation, self.model.spec.data
+        how, statistics = self.variation, self.model.spec.data
         choice_seed, body_seed, radar_seed = tf.unstack(tf.random.split(seed, 3))
         # Points and labels must share one frame while they are mirrored. Simulated ones do already.
-        offset = tf.constant([facts.label_offset_m, 0, 0])
+        offset = tf.constant([statistics.label_offset_m, 0, 0])
         real = tf.cast(~batch["simulated"], tf.float32)[:, None, None, None]
         extra_height_m = (1 - real[:, 0, 0]) * [0, 0, how.simulated_height_m]
         luck = tf.random.stateless_uniform(tf.shape(batch["weight"]), choice_seed)
         batch = vary_body(
             {**batch, "joints": batch["joints"] - real * offset},
-            facts.skeleton,
+            statistics.skeleton,
             tf.cast(luck < how.share, tf.float32),
             body_seed,
             mirror=how.mirror,

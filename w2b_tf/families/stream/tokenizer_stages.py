@@ -87,7 +87,7 @@ class StreamBodyStage(BodyStage):
 
 def as_tokenized(model: Stream, joints: tf.Tensor) -> tf.Tensor:
     """[poses, joints, 3] as the body tokenizer sees them."""
-    facts = model.spec.data
+    statistics = model.spec.data
     if not model.spec.architecture.body.lengths_s:
         return root_centred(joints)
-    return with_lengths(facts.skeleton, joints, np.array(facts.bone_lengths, np.float32))
+    return with_lengths(statistics.skeleton, joints, np.array(statistics.bone_lengths, np.float32))

@@ -69,6 +69,8 @@ class Recipe(WindowRecipe):
         plans["localization"] = StagePlan(tuple(plans), (model.localizer,))
         return plans
 
-    def spec(self, facts: PoseStatistics) -> ModelSpec:
+    def spec(self, statistics: PoseStatistics) -> ModelSpec:
         tokens = self.body_tokenizer is not None
-        return ModelSpec(input=self.input, architecture=self.model, data=facts, body_tokens=tokens)
+        return ModelSpec(
+            input=self.input, architecture=self.model, data=statistics, body_tokens=tokens
+        )

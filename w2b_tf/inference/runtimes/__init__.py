@@ -8,7 +8,7 @@ from data_pipeline.windows import Arrays
 from w2b_tf.inference.export import Export
 
 # The signature that the export's card names.
-Runtime = Callable[[Arrays], Arrays]
+LoadedNetwork = Callable[[Arrays], Arrays]
 
 RUNTIMES = {
     "saved_model": "Install w2b-tf with its dependencies.",
@@ -16,7 +16,7 @@ RUNTIMES = {
 }
 
 
-def load_runtime(name: str, export: Export) -> Runtime:
+def load_runtime(name: str, export: Export) -> LoadedNetwork:
     if name not in RUNTIMES:
         raise InputError(f"Unknown runtime {name!r}. Choose from {', '.join(RUNTIMES)}.")
     if name not in export.card.runtimes:

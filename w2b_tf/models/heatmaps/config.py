@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from data_pipeline.heatmaps.geometry import COLUMNS, ROWS, VIEWS, View
 from w2b_tf.models.config import Fraction, settings
 
-Task = Literal["boxes", "keypoints", "masks"]
+Output = Literal["boxes", "keypoints", "masks"]
 Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=5)]
 
 
@@ -102,7 +102,7 @@ MaskConfig = Annotated[UNetConfig | FusionConfig, Field(discriminator="kind")]
 class RFPoseConfig:
     """Two sets of 3D convolutions: one for the joint maps, one for the part affinity fields."""
 
-    tasks: ClassVar[tuple[Task, ...]] = ("keypoints",)
+    tasks: ClassVar[tuple[Output, ...]] = ("keypoints",)
 
     kind: Literal["rfpose"]
     grid: tuple[PositiveInt, PositiveInt] = (46, 46)  # Rows and columns, over the whole image.
@@ -114,7 +114,7 @@ class RFPoseConfig:
 class RayPoseConfig:
     """RF-Pose's outputs, from features that are resampled along the camera's rays."""
 
-    tasks: ClassVar[tuple[Task, ...]] = ("keypoints",)
+    tasks: ClassVar[tuple[Output, ...]] = ("keypoints",)
 
     kind: Literal["rfpose_rays"]
     grid: tuple[PositiveInt, PositiveInt] = (46, 46)
@@ -130,7 +130,7 @@ class RayPoseConfig:
 
 @settings
 class RFMaskConfig:
-    tasks: ClassVar[tuple[Task, ...]] = ("boxes", "masks")
+    tasks: ClassVar[tuple[Output, ...]] = ("boxes", "masks")
 
     kind: Literal["rfmask"]
     backbone: BackboneConfig = BackboneConfig()
@@ -179,7 +179,7 @@ class DetrConfig:
             raise ValueError("width must be a multiple of heads")
 
     @property
-    def tasks(self) -> tuple[Task, ...]:
+    def tasks(self) -> tuple[Output, ...]:
         return ("boxes", "keypoints", "masks") if self.keypoints else ("boxes", "masks")
 
 
@@ -204,5 +204,5 @@ class HeatmapSpec:
     data: HeatmapStatistics
 
     @property
-    def tasks(self) -> tuple[Task, ...]:
+    def tasks(self) -> tuple[Output, ...]:
         return self.architecture.tasks
