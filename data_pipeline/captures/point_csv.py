@@ -93,9 +93,8 @@ def _read_table(header: Header) -> NumberTable:
     parsers = dict.fromkeys([TIME, *CALENDAR], csv_times.time_parser(header))
     table = read_columns(header, places, parsers, rows)
     for name, values in table.columns.items():
-        if name not in parsers:
-            table.require(name, np.abs(values) < 1e30, "a finite number")
-        elif np.isfinite(values).mean() > 0.5:  # Then a row with none is no point: a total, say.
+        # Then a row with none is no point: a total, say.
+        if name in parsers and np.isfinite(values).mean() > 0.5:
             table.require(name, np.isfinite(values), "a time")
     if FRAME in places:
         numbers = table.columns[FRAME]
@@ -110,12 +109,6 @@ def _coordinates(table: NumberTable, unit: str | None) -> dict[str, np.ndarray]:
         if unit and stated and stated != unit:
             raise InputError(f"{table.path}: column {name} is in {stated!r}. Leave out --unit.")
         columns[name.lower()] = table.in_unit(name, METRES) * METRES["m" if stated else unit or "m"]
-    reach = np.abs(list(columns.values())).max(axis=0)
-    if not (unit or table.units["Y"]) and reach.any() and np.median(reach[reach > 0]) > 50:
-        raise InputError(
-            f"{table.path}: most points lie over 50 m away, so X, Y and Z are probably not in "
-            "metres. Give --unit mm, cm or m, or put the unit in the header, as in 'X [mm]'."
-        )
     return columns
 
 
