@@ -5,7 +5,8 @@ import re
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import TextIO
 
@@ -20,6 +21,33 @@ _DELIMITERS = ",;\t| "
 _UNIT = re.compile(
     r"[\[(]([^\[\]()]*)[\])]\s*$|(?<=\w)[_ /]([cm]?m(?:/s|ps|_s)?|[mun]?s|db)\s*$", re.IGNORECASE
 )
+_UNIT_SPELLINGS = {
+    "m": "met(er|re)s?",
+    "cm": "centimet(er|re)s?",
+    "mm": "millimet(er|re)s?",
+    "in": "inch(es)?",
+    "s": "sec(ond)?s?",
+    "ms": "msecs?|millis(ec(ond)?s?)?",
+    "us": "[uμ]s(ecs?)?|micros(ec(ond)?s?)?",
+    "ns": "nsecs?|nanos(ec(ond)?s?)?",
+    "m/s": "m(et(er|re)s?)?( per |/)sec(ond)?|m[ .*·]?s\\^?-1",
+    "": r"[-#/1\N{EN DASH}\N{EM DASH}]|n/?a|none|units?:?",
+}
+_TELLING_UNITS = {
+    "m",
+    "cm",
+    "mm",
+    "in",
+    "ft",
+    "s",
+    "ms",
+    "us",
+    "ns",
+    "m/s",
+    "db",
+    "frame",
+    "frames",
+}
 
 Parser = Callable[[str], float]
 
@@ -29,7 +57,9 @@ class Header:
     path: Path
     line: int  # The rows follow it.
     delimiter: str
-    names: list[str]
+    names: list[str]  # With the units of a row of units, as in "X [mm]".
+    rows: tuple[list[str], ...] = ()  # As the file has it, where that differs from `names`.
+    is_above_numbers: bool = False
 
     def place(self, *spellings: str) -> int | None:
         """The column with the first of these names, whatever its case, punctuation and unit."""
@@ -74,6 +104,10 @@ class NumberTable:
             )
         return self.columns[column] * factors.get(unit, 1.0)
 
+    def take(self, rows: np.ndarray | slice) -> "NumberTable":
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows])
+
     def require(self, column: str, valid: np.ndarray, expected: str) -> None:
         """Names the first row that is not `valid`."""
         if not valid.all():
@@ -97,28 +131,72 @@ def plain(name: str) -> str:
 
 def unit_of(name: str) -> str:
     match = _UNIT.search(name)
-    return (match[1] or match[2] or "").strip().casefold() if match else ""
+    return _unit(match[1] or match[2] or "") if match else ""
+
+
+def _unit(text: str) -> str:
+    text = text.strip(" []()").casefold()
+    return next(
+        (unit for unit, words in _UNIT_SPELLINGS.items() if re.fullmatch(words, text)), text
+    )
 
 
 def possible_headers(path: Path) -> Iterator[Header]:
     """Each of the first lines, split in each way."""
     with _open(path) as file:
         lines = re.split(r"\r\n|\r|\n", file.read(_MAX_HEAD_CHARACTERS))[:MAX_TITLE_LINES]
-        for line, text in enumerate(lines, start=1):
+        filled = [(line, text) for line, text in enumerate(lines, 1) if text.strip(_DELIMITERS)]
+        for (line, text), (next_line, next_text) in pairwise([*(filled or [(1, "")]), (0, "")]):
             for delimiter in _DELIMITERS:
-                cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-                yield Header(path, line, delimiter, cells)
+                # numpy.savetxt puts "# " before the names.
+                cells = _split(text.removeprefix("# ") if delimiter == " " else text, delimiter)
+                below = _split(next_text, delimiter)
+                header = Header(path, line, delimiter, cells, (), _count_digits(below) > 0)
+                yield _with_units(header, next_line, below)
+
+
+def _split(text: str, delimiter: str) -> list[str]:
+    return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+
+
+def _count_digits(cells: list[str]) -> int:
+    """The cells that start as a number, a date or a list does."""
+    return sum(bool(re.match(r"[\s\[(+\-\N{MINUS SIGN}.,]*\d", cell)) for cell in cells)
+
+
+def _with_units(header: Header, line: int, cells: list[str]) -> Header:
+    """Takes in the row below the header, if that is a row of units."""
+    if len(cells) < 2 or _count_digits(cells) > len(cells) / 2:
+        return header
+    units = [_unit(cell) for cell in cells]
+    has_values = any(re.fullmatch(r"[\d\W]*\d[\d\W]*", unit) for unit in units)
+    has_none = "".join(cells).strip() and not ("".join(units) or _count_digits(cells))
+    if has_values or not (has_none or _TELLING_UNITS.intersection(units)):
+        return header
+    if len(header.names) < 2 or _count_digits(header.names) or "".join(units[len(header.names) :]):
+        return header
+    names = [
+        f"{_UNIT.sub('', name).strip()} [{unit}]" if unit and name.strip() else name
+        for name, unit in zip_longest(header.names, units[: len(header.names)], fillvalue="")
+    ]
+    return replace(
+        header, line=line, names=names, rows=(header.names, cells), is_above_numbers=True
+    )
 
 
 def find_header(
     path: Path, *choices: Sequence[str], remedy: str = "Add or rename those columns."
 ) -> Header:
-    """The first line that has all the names of one of `choices`."""
-    fewest_missing = list(choices[0])
+    """The first line that has all the names of one of `choices`, unless that is only a title."""
+    fewest_missing, first = list(choices[0]), None
     for header in possible_headers(path):
         if not all(map(header.lacks, choices)):
-            return header
+            if header.is_above_numbers:
+                return header
+            first = first or header
         fewest_missing = min(fewest_missing, header.lacks(choices[0]), key=len)
+    if first:
+        return first
     listed = ", ".join(fewest_missing[:8]) + (", ..." if len(fewest_missing) > 8 else "")
     raise InputError(
         f"{path}: no header row in the first {MAX_TITLE_LINES} lines names {listed}. {remedy}"
@@ -131,16 +209,22 @@ def all_rows(header: Header) -> Iterator[tuple[int, list[str]]]:
         for _ in range(header.line):
             file.readline()
         reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
+        # Files that were joined end to end repeat the header, and its byte-order mark.
+        repeats = {_squeezed(cells) for cells in (header.names, *header.rows)} | {""}
         for cells in reader:
-            # Files that were joined end to end repeat the header, and its byte-order mark.
-            if "".join(cells).strip() and [cells[0].lstrip("\ufeff"), *cells[1:]] != header.names:
+            if _squeezed(cells) not in repeats:
                 yield header.line + reader.line_num, cells
+
+
+def _squeezed(cells: list[str]) -> str:
+    return "".join(cells).replace(" ", "").strip().lstrip("\ufeff#").casefold()
 
 
 def full_rows(header: Header) -> Iterator[tuple[int, list[str]]]:
     width = max(i for i, name in enumerate(header.names) if name.strip()) + 1
     for line, cells in all_rows(header):
-        if cells[0].startswith("#") and len(cells) < width:  # A comment, and not Excel's #N/A.
+        # A comment, and not Excel's #N/A.
+        if cells[0].startswith(("#", "```")) and len(cells) < width:
             continue
         if len(cells) < width or "".join(cells[len(header.names) :]).strip():
             raise header.wrong_width(line, cells, f"the header {width}")
