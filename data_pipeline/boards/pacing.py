@@ -6,16 +6,24 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Self
 
+from absl import logging
+
 from data_pipeline.records import Frame
 
 MAX_LAG_S = 0.2
 MAX_WAITING = 1000
+LONG_GAP_S = 3.0
+SHORT_PAUSE_S = 1.0
 
 
 def replayed(frames: Iterable[Frame], speed: float, stop: threading.Event) -> Iterator[Frame]:
-    """`frames` start at time 0."""
-    began_s = time.monotonic()
+    """`frames` start at time 0. They keep their times, but a long gap is not waited out."""
+    began_s, last_s = time.monotonic(), 0.0
     for frame in frames:
+        gap_s, last_s = frame.time_s - last_s, frame.time_s
+        if gap_s > LONG_GAP_S:
+            logging.info("The capture has a gap of %.1f s, which is cut to a short pause.", gap_s)
+            began_s -= (gap_s - SHORT_PAUSE_S) / speed
         if stop.wait(min(began_s + frame.time_s / speed - time.monotonic(), threading.TIMEOUT_MAX)):
             return
         yield frame
