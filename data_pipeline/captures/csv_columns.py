@@ -9,10 +9,13 @@ from data_pipeline.captures import csv_times
 from data_pipeline.errors import InputError
 from data_pipeline.io.tables import Header, all_rows, plain, possible_headers
 
-FRAME, COUNT, TIME = "Frame #", "# Obj", "Time"
+FRAME, COUNT, INDEX, TIME = "Frame #", "# Obj", "Point index", "Time"
 CALENDAR = ("Day", "Hour", "Minute", "Second")
+MEASURED = ("X", "Y", "Z", "Doppler", "Intensity", "SNR")
+_COUNTER_WORDS = ("number", "num", "no", "nr", "id", "index", "idx", "count", "counter")
 _SPELLINGS = {
-    FRAME: (FRAME, "Frame number", "Frame num", "Frame no", "Frame id", "Frame index", "Frame idx"),
+    FRAME: (FRAME, *(f"Frame {word}" for word in _COUNTER_WORDS), "fN"),
+    INDEX: ("DetObj#", "Point id", "Point index"),
     COUNT: (COUNT,),
     "X": ("X",),
     "Y": ("Y",),

@@ -1,10 +1,10 @@
-"""CSV logs with one packet a row, as decimal bytes, under `Timestamp,RawData`."""
+"""CSV logs with one packet a row, as decimal or hex bytes, under `Timestamp,RawData`."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from data_pipeline.captures import csv_times, ti_packets
+from data_pipeline.captures import csv_times, hex_text, ti_packets
 from data_pipeline.captures.ti_points import in_batches
 from data_pipeline.captures.ti_stream import Packet, PacketParser
 from data_pipeline.errors import InputError
@@ -13,7 +13,7 @@ from data_pipeline.options import Options
 from data_pipeline.records import Recording
 
 COLUMNS = ("Timestamp", "RawData")
-_PUNCTUATION = str.maketrans("[],;", "    ")
+_PUNCTUATION = str.maketrans("[](),;|", "       ")
 
 
 def read(header: Header, options: Options) -> Recording:
@@ -28,13 +28,15 @@ def read(header: Header, options: Options) -> Recording:
             stamps.extend([parse_time(cells[time_at])] * len(packets))
             yield from packets
         if stamps:
-            unit = unit_of(header.names[time_at])
+            unit = "" if options.frame_rate else unit_of(header.names[time_at])
             stamps[:] = csv_times.in_seconds(header, np.array(stamps), unit)
 
     return ti_packets.to_recording(header.path, in_batches(every_packet()), parser, options, stamps)
 
 
 def _bytes(header: Header, line: int, text: str) -> bytes:
+    if hex_text.MARK.search(text.encode()):
+        return hex_text.decode(text)
     try:
         return bytes(map(int, text.translate(_PUNCTUATION).split()))
     except ValueError:

@@ -6,29 +6,46 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.captures import clock, csv_columns, csv_times, intensity, packet_csv, ros_points
+from data_pipeline.captures import (
+    csv_columns,
+    csv_frames,
+    csv_rows,
+    csv_times,
+    hex_text,
+    intensity,
+    packet_csv,
+    ros_points,
+    ti_packets,
+)
 from data_pipeline.captures.assemble import assemble, settings_of
-from data_pipeline.captures.csv_columns import CALENDAR, COUNT, FRAME, TIME
+from data_pipeline.captures.csv_columns import CALENDAR, COUNT, FRAME, INDEX, TIME
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import atomic_write
 from data_pipeline.io.tables import Header, NumberTable, find_header, read_columns, read_table
 from data_pipeline.options import METRES, Options
-from data_pipeline.records import Recording, frame_starts
+from data_pipeline.records import Recording
 
 HEADER = ("Frame #", "# Obj", "X", "Y", "Z", "Doppler", "Intensity", "Abs Time")
 
 _ROSTOPIC = tuple(f"field.{name}" for name in ros_points.SCAN_FIELDS)
 _SPEEDS = {unit + per: METRES[unit] for unit in ("m", "cm", "mm") for per in ("/s", "ps", "_s")}
+_SPEEDS["km/h"] = 1 / 3.6
 _SCALES = {"db": "db", "0.1 db": "tenth_db", "0.1db": "tenth_db", "ratio": "ratio"}
-_RATE_REMEDY = "Give the radar's rate in Hz with --frame_rate, or its settings with --cfg."
+_UNCALIBRATED = ("", "linear", "a.u.", "au", "counts", "raw")
 
 
 def read(path: Path, options: Options) -> Recording:
     if options.columns:
         return _read_points(csv_columns.given_header(path, options.columns), options)
     remedy = "Name the columns in the file, or with --columns, as in --columns frame,x,y,z,doppler."
-    header = find_header(path, "XYZ", packet_csv.COLUMNS, _ROSTOPIC, remedy=remedy)
-    if not header.lacks("XYZ"):
+    try:
+        choices = ("XYZ", packet_csv.COLUMNS, _ROSTOPIC, csv_rows.TYPED)
+        header = find_header(path, *choices, remedy=remedy)
+    except InputError:
+        if hex_text.is_hex(path):
+            return ti_packets.read(path, options)
+        raise
+    if not (header.lacks("XYZ") and header.lacks(csv_rows.TYPED)):
         return _read_points(header, options)
     if not header.lacks(packet_csv.COLUMNS):
         return packet_csv.read(header, options)
@@ -49,6 +66,7 @@ def write(path: Path, recording: Recording) -> None:
 
 def _read_points(header: Header, options: Options) -> Recording:
     settings, table = settings_of(options), _read_table(header)
+    table, frames, times = csv_frames.frames_of(header, table, settings.frame_rate, options)
     columns = _coordinates(table, options.unit)
     if "Doppler" in table.columns:
         columns["doppler"] = table.in_unit("Doppler", _SPEEDS)
@@ -61,26 +79,26 @@ def _read_points(header: Header, options: Options) -> Recording:
             notes.append(intensity.note_on(scale))
         columns["intensity"], kind = intensity.convert(table.columns[name], scale)
 
-    if FRAME in table.columns:
-        starts = frame_starts(table.columns[FRAME])
-        numbers = table.columns[FRAME][starts]
-        _check_order(table, starts)
-    else:
-        starts = _starts_by_time(table)
-        numbers = np.arange(len(starts))
-        notes.append("There is no frame column, so rows with the same time make a frame.")
-    lengths = np.diff(starts, append=len(table.lines))
-    if settings.frame_rate:
-        times = clock.from_counter(numbers, settings.frame_rate)
-    else:
-        times = _clock(header, table, starts, numbers)
-    notes += _note_if_cut_off(table, starts, lengths)
-    path = header.path
-    return assemble(path, columns, lengths, numbers, times, settings, intensity=kind, notes=notes)
+    return assemble(
+        header.path,
+        columns,
+        frames.lengths,
+        frames.numbers,
+        times,
+        settings,
+        intensity=kind,
+        losses=frames.losses,
+        notes=notes + frames.notes + _note_if_cut_off(table, frames.lengths),
+    )
 
 
 def _read_table(header: Header) -> NumberTable:
-    places, rows = csv_columns.places_in(header), None
+    rows = None
+    if not header.lacks(csv_rows.TYPED):
+        header, rows = csv_rows.typed_points(header)
+    places = csv_columns.places_in(header)
+    if rows is None and csv_rows.has_lists(header, places["X"]):
+        header, places, rows = csv_rows.listed_points(header, places)
     if not places.keys() & {FRAME, TIME}:
         if header.lacks(["TrackIndex"]):
             raise InputError(
@@ -90,11 +108,12 @@ def _read_table(header: Header) -> NumberTable:
         places[FRAME], rows = len(header.names), csv_columns.block_rows(header)
         header = replace(header, names=[*header.names, FRAME])
     # A time that cannot be read matters only if there is no --frame_rate.
-    parsers = dict.fromkeys([TIME, *CALENDAR], csv_times.time_parser(header))
-    table = read_columns(header, places, parsers, rows)
+    clocks = {name: csv_times.time_parser(header) for name in (TIME, *CALENDAR)}
+    parsers = clocks | dict.fromkeys(places.keys() & {INDEX}, csv_times.time_parser(header))
+    table = read_columns(header, places, parsers, csv_rows.marking_empty(header, places, rows))
     for name, values in table.columns.items():
         # Then a row with none is no point: a total, say.
-        if name in parsers and np.isfinite(values).mean() > 0.5:
+        if name in clocks and np.isfinite(values).mean() > 0.5:
             table.require(name, np.isfinite(values), "a time")
     if FRAME in places:
         numbers = table.columns[FRAME]
@@ -114,7 +133,7 @@ def _coordinates(table: NumberTable, unit: str | None) -> dict[str, np.ndarray]:
 
 def _stated_scale(table: NumberTable, name: str) -> str | None:
     unit = table.units[name]
-    if name == "Intensity" and unit in ("", "linear"):
+    if name == "Intensity" and unit in _UNCALIBRATED:
         return "linear"
     scale = "ratio" if unit == "linear" else _SCALES.get(unit)
     if unit and scale is None:
@@ -122,62 +141,10 @@ def _stated_scale(table: NumberTable, name: str) -> str | None:
     return scale
 
 
-def _starts_by_time(table: NumberTable) -> np.ndarray:
-    times = table.columns[TIME]
-    table.require(TIME, np.isfinite(times), "a number or an ISO date and time")
-    table.require(TIME, np.diff(times, prepend=times[0]) >= 0, "in order")
-    starts = frame_starts(times)
-    if len(starts) > 1 and len(starts) == len(times):
-        raise InputError(
-            f"{table.path}: has no frame column, and every row has its own time. Add a column "
-            "named 'Frame'."
-        )
-    return starts
-
-
-def _check_order(table: NumberTable, starts: np.ndarray) -> None:
-    """A counter may restart now and then. Rows that a spreadsheet sorted go back all the time."""
-    backwards = np.flatnonzero(np.diff(table.columns[FRAME][starts]) < 0)
-    if len(backwards) > max(1, len(starts) / 10):
-        raise InputError(
-            f"{table.path}, line {table.lines[starts[backwards[0] + 1]]}: the rows are not in "
-            "frame order. Sort them by frame number, smallest first."
-        )
-
-
-def _note_if_cut_off(table: NumberTable, starts: np.ndarray, lengths: np.ndarray) -> list[str]:
-    if COUNT in table.columns:
-        stated = table.columns[COUNT][starts]
+def _note_if_cut_off(table: NumberTable, lengths: np.ndarray) -> list[str]:
+    if COUNT in table.columns and lengths[-1]:
+        lengths = lengths[lengths > 0]
+        stated = table.columns[COUNT][np.cumsum(lengths) - 1]
         if lengths[-1] < stated[-1] and (lengths[:-1] == stated[:-1]).all():
             return [f"It is cut off: its last frame has {lengths[-1]} of {stated[-1]:g} points."]
     return []
-
-
-def _clock(
-    header: Header, table: NumberTable, starts: np.ndarray, numbers: np.ndarray
-) -> clock.FrameTimes:
-    if TIME in table.columns:
-        stamps = csv_times.in_seconds(header, table.columns[TIME][starts], table.units[TIME])
-    elif CALENDAR[0] in table.columns:
-        parts = np.column_stack([table.columns[name][starts] for name in CALENDAR])
-        stamps = parts @ (86400.0, 3600.0, 60.0, 1.0)
-    else:
-        raise InputError(f"{table.path}: has no time column. {_RATE_REMEDY}")
-    if not np.isfinite(stamps).all():
-        line = table.lines[starts[np.argmin(np.isfinite(stamps))]]
-        raise InputError(
-            f"{table.path}, line {line}: the time is not a number or an ISO date and time. "
-            + _RATE_REMEDY
-        )
-    # MARS's own files round Unix time to five digits, which leaves nothing of the clock.
-    if (stamps == stamps[0]).all() or (stamps % 1e5 == 0).all():
-        return clock.assumed(numbers, "Its clock stands still, as in MARS's files")
-    if found := clock.from_stamps(stamps, numbers):
-        return found
-    if (stalls := np.diff(stamps) <= 0).any():
-        line = table.lines[starts[np.argmax(stalls) + 1]]
-        raise InputError(f"{table.path}, line {line}: the time does not rise. {_RATE_REMEDY}")
-    raise InputError(
-        f"{table.path}: its frames are {np.median(np.diff(stamps)):.3g} s apart, which is no "
-        "radar's rate. Put the unit in the header, as in 'Time [ms]', or give --frame_rate."
-    )

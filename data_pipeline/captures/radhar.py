@@ -31,8 +31,12 @@ def read(path: Path, options: Options) -> Recording:
             f"{path}: holds no whole RadarScan message, with {', '.join(SCAN_FIELDS)}. "
             "Save the output of `rostopic echo /ti_mmwave/radar_scan`."
         )
-    *fields, stamps = np.asarray(values).reshape(-1, len(SCAN_FIELDS) + 1).T
+    rows = np.asarray(values).reshape(-1, len(SCAN_FIELDS) + 1)
     losses = {"incomplete messages": incomplete}
+    if (np.diff(rows[:, -1]) < 0).any():  # Dumps that were joined may overlap.
+        firsts = np.sort(np.unique(rows, axis=0, return_index=True)[1])
+        rows, losses["repeated messages"] = rows[firsts], len(rows) - len(firsts)
+    *fields, stamps = rows.T
     return from_scans(path, dict(zip(SCAN_FIELDS, fields, strict=True)), stamps, options, losses)
 
 
@@ -41,13 +45,13 @@ def _messages(path: Path) -> Iterator[dict[str, float]]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for line, text in enumerate(file, start=1):
             key, _, value = text.strip().partition(":")
-            name = _KEYS.get(key)
+            name = _KEYS.get(key.strip().lower())
             if key == "---" or name in message:
                 yield message
                 message = {}
             if name and text.endswith("\n"):  # Otherwise the number may be cut short.
                 try:
-                    message[name] = float(value)
+                    message[name] = float(value.replace("\N{MINUS SIGN}", "-"))
                 except ValueError:
                     raise InputError(
                         f"{path}, line {line}: {key} is {value.strip()[:40]!r}, not a number. "

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from data_pipeline.captures import clock, intensity
+from data_pipeline.captures import clock, intensity, timeline
 from data_pipeline.captures.assemble import assemble, settings_of
-from data_pipeline.captures.paths import REPLAY_PIECES, pieces, require_size
+from data_pipeline.captures.paths import REPLAY_PIECES, joined_pieces, require_size
 from data_pipeline.captures.ti_cfg import TiConfig, parse_cfg
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
@@ -30,7 +30,7 @@ class _LoggedFrame(NamedTuple):
 
 
 def read(path: Path, options: Options) -> Recording:
-    files = pieces(path, REPLAY_PIECES)
+    files, losses = joined_pieces(path, REPLAY_PIECES, b'"frameData"')
     require_size(path, sum(file.stat().st_size for file in files), MAX_BYTES)
     config, frames, damaged = None, [], 0
     for file in files:
@@ -50,6 +50,10 @@ def read(path: Path, options: Options) -> Recording:
     if config.mounting and config.mounting != Mounting(0.0):
         is_last = np.array([frame.is_last_of_file for frame in frames])
         notes += _move_to_sensor_frame(points[:, :3], lengths, is_last, config.mounting)
+    numbers = np.array([frame.number for frame in frames])
+    stamps = np.array([frame.stamp_s for frame in frames])
+    kept = timeline.arrange(numbers, stamps, lengths, points)
+    points = points[kept.rows]
     columns = dict(zip(TI_CHANNELS, points.T, strict=False))
     # Only compressed spherical points, whose SNR is a ratio, come with no noise.
     scale = options.intensity or ("db" if points[:, 5].any() else "ratio")
@@ -61,24 +65,20 @@ def read(path: Path, options: Options) -> Recording:
         notes.append(intensity.note_on(scale))
 
     settings = settings_of(options, config)
-    numbers = np.array([frame.number for frame in frames])
-    if settings.frame_rate:  # The host's stamps are uneven.
-        times = clock.from_counter(numbers, settings.frame_rate)
-    else:
-        by_host = clock.from_stamps(np.array([frame.stamp_s for frame in frames]), numbers)
-        times = by_host or clock.assumed(numbers, "The file has no frameCfg and no usable clock")
-    losses = {"damaged frames": damaged}
+    times = timeline.frame_times(
+        path, kept.numbers, stamps[kept.places], settings.frame_rate, options
+    )
     return assemble(
         path,
         columns,
-        lengths,
-        numbers,
-        times,
+        kept.lengths,
+        kept.numbers,
+        times or clock.assumed(kept.numbers, "The file has no frameCfg and no usable clock"),
         settings,
         intensity=kind,
-        losses=losses,
-        notes=notes,
-        tracks=[frame.tracks for frame in frames],
+        losses={"damaged frames": damaged, **kept.losses, **losses},
+        notes=notes + kept.notes,
+        tracks=[frames[i].tracks for i in kept.places],
     )
 
 

@@ -72,7 +72,7 @@ def test_files_as_people_save_them_give_the_same_frames(read, text):
         (CLEAN.replace("X,", "X [ft],"), "'ft'"),
         (CLEAN.replace("# Obj", "X"), "2 columns named X"),
         (HEADER + "1,1,100,2000,300,0,5,0\n", "not in metres"),
-        (timed([0, 0, 0], [3, 2, 1]), "not in frame order"),
+        (timed([0] * 9, [1, 2, 3] * 3), "not in frame order"),
         (timed([5, 5, 6, 6]), "--frame_rate"),
         (timed([1000, 1100, 1200]), "--frame_rate"),
         ("frame,x,y,z\n1,0,2,0\n", "--frame_rate"),

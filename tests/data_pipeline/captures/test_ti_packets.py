@@ -128,9 +128,9 @@ def test_where_the_rate_comes_from(read, tmp_path):
     assert read(*erratic).frame_rate == 10
 
     (tmp_path / "a.cfg").write_text(wire.CFG + "sensorPosition 2 5 15")
-    recording = read(*wrapping)
+    recording = read(*still)
     assert (recording.frame_rate, recording.mounting) == (20, Mounting(2, 15, 5))
-    assert "suggests 25 Hz" in recording.notes[-1]
+    assert "suggests 25 Hz" in read(*wrapping, frame_rate=20).notes[-1]
     assert read(*still, tilt=30).mounting == Mounting(2, 30, 5)
     np.testing.assert_allclose(recording.points[:2], POINTS)
     (tmp_path / "b.cfg").write_text("frameCfg 0 2 32 0 200 1 0")

@@ -1,0 +1,129 @@
+"""Where a capture's counter, its time stamps and the user's settings meet."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from data_pipeline.captures import clock, order
+from data_pipeline.captures.clock import FrameTimes
+from data_pipeline.errors import InputError
+from data_pipeline.options import Options
+
+MAX_RATE = 200.0  # No radar sends point clouds faster.
+_LEAST_FRAMES = 10  # Fewer say too little about a clock to overrule anything.
+_PAUSE_S = 2.0  # A host that is later than this was not merely busy.
+_TICKS = {"ms": 1e-3, "microseconds": 1e-6, "days": 86400.0}
+_USUAL_PERIODS_S = (0.02, 0.25)  # Too narrow for two of _TICKS to fit.
+
+
+class Frames(NamedTuple):
+    """A reader's frames, in order and each once."""
+
+    places: np.ndarray  # Of each among those that were read.
+    rows: np.ndarray | slice  # Likewise of their points.
+    lengths: np.ndarray
+    numbers: np.ndarray
+    losses: dict[str, int]
+    notes: list[str]
+
+
+def arrange(
+    numbers: np.ndarray | None, stamps: np.ndarray | None, lengths: np.ndarray, points: np.ndarray
+) -> Frames:
+    """`numbers` or `stamps` may be missing, but not both."""
+    if stamps is None or not np.isfinite(stamps).all():
+        stamps = np.zeros(len(lengths))
+    ids = clock.ticks_of(clock.unwrapped(stamps)) if numbers is None else numbers
+    places, notes = order.without_repeats(ids, lengths, points), []
+    losses = {"repeated frames": len(lengths) - len(places)}
+    if numbers is not None:
+        ids = ids.copy()
+        ids[places] = _mended(ids[places])
+        if count := np.count_nonzero(ids != numbers):
+            notes.append(f"Damaged frame numbers are mended: {count:,}.")
+    better = order.of_frames(ids[places], (ids if numbers is None else stamps)[places])
+    if better is not None:
+        places, notes = places[better], [*notes, order.SORTED]
+    rows: np.ndarray | slice = slice(None)
+    if better is not None or len(places) < len(lengths):
+        shifts = np.cumsum(lengths)[places] - np.cumsum(lengths[places])
+        rows = np.repeat(shifts, lengths[places]) + np.arange(lengths[places].sum())
+    numbers = np.arange(len(places)) if numbers is None else ids[places]
+    return Frames(places, rows, lengths[places], numbers, losses, notes)
+
+
+def by_host(stamps: np.ndarray | None, numbers: np.ndarray, counted: bool) -> FrameTimes | None:
+    """None if the stamps are no radar's clock. `counted` is whether the file has the numbers."""
+    if stamps is None:
+        return None
+    found = clock.from_stamps(stamps, numbers, counted)
+    if found and found.rate <= MAX_RATE:
+        return found
+    period = _period(stamps, numbers) if len(numbers) >= _LEAST_FRAMES else 0
+    for name, seconds in _TICKS.items():
+        fits = _USUAL_PERIODS_S[0] <= period * seconds <= _USUAL_PERIODS_S[1]
+        if fits and (found := clock.from_stamps(stamps * seconds, numbers, counted)):
+            note = f"Time is taken to be in {name}, from the frame rate that it gives."
+            return found._replace(notes=(note, *found.notes))
+    return None
+
+
+def frame_times(
+    path: Path,
+    numbers: np.ndarray,
+    stamps: np.ndarray | None,
+    rate: float | None,
+    options: Options,
+    counted: bool = True,
+) -> FrameTimes | None:
+    """A known `rate` spaces the frames, and the stamps add what a counter cannot show."""
+    host = by_host(stamps, numbers, counted)
+    if not rate:
+        return host
+    if host and not counted and np.mean(np.abs(np.diff(host.time_s) * rate - 1) < 0.2) > 0.1:
+        host = host._replace(rate=rate)  # Most frames may have been empty, and have no row.
+    if host and len(numbers) >= _LEAST_FRAMES:
+        require_same_rate(path, rate, host.rate, "its times", options)
+    if host is None and stamps is not None and (period := _period(stamps, numbers)):
+        host = clock.from_stamps(clock.unwrapped(stamps) / (period * rate), numbers, counted)
+    if host is None:
+        return clock.from_counter(numbers, rate)
+    waited = np.diff(host.time_s) * (rate if agree(rate, host.rate) else host.rate)
+    steps, whole = clock.steps_of(numbers), np.maximum(np.round(waited), 1)
+    if counted:
+        # A board that is stopped and started counts on. --frame_rate says to believe the counter.
+        paused = (waited - steps > _PAUSE_S * rate) & (options.frame_rate is None)
+        periods = np.where((steps <= 0) | paused, whole, steps)
+    else:
+        periods = whole if (np.abs(waited - whole) > 0.25).sum() <= len(whole) / 5 else waited
+    return FrameTimes(np.r_[0, np.cumsum(periods)] / rate, rate)
+
+
+def agree(rate: float, measured: float, tolerance: float = 0.2) -> bool:
+    return abs(measured / rate - 1) <= tolerance
+
+
+def require_same_rate(
+    path: Path, rate: float, measured: float, evidence: str, options: Options
+) -> None:
+    if options.cfg and not options.frame_rate and not agree(rate, measured):
+        raise InputError(
+            f"{path}: runs at {measured:.3g} Hz by {evidence}, and {options.cfg} says {rate:.3g}. "
+            "Leave out --cfg if it is another capture's, or add the right rate, as in "
+            f"--frame_rate {measured:.3g}."
+        )
+
+
+def _period(stamps: np.ndarray, numbers: np.ndarray) -> float:
+    """In the stamps' own unit, or 0 if they mostly do not rise."""
+    steps = clock.steps_of(numbers)
+    periods = np.diff(stamps)[steps > 0] / steps[steps > 0]
+    return max(0.0, float(np.median(periods))) if len(periods) and np.isfinite(periods).all() else 0
+
+
+def _mended(numbers: np.ndarray) -> np.ndarray:
+    """One damaged number would otherwise look like a restart, and cut the capture in two."""
+    before, own, after = numbers[:-2], numbers[1:-1], numbers[2:]
+    wrong = (after - before == 2) & ((own < before) | (own > after))
+    return np.r_[numbers[:1], np.where(wrong, before + 1, own), numbers[1:][-1:]]
