@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from data_pipeline.captures import paths, recorded_file
+from data_pipeline.captures import hex_text, paths, recorded_file
 from data_pipeline.captures.paths import PACKET_PIECES, REPLAY_PIECES, in_natural_order, pieces
 from data_pipeline.captures.ti_stream import MAGIC
 from data_pipeline.errors import InputError
@@ -33,7 +33,10 @@ def _is_bag_folder(folder: Path) -> bool:
 FORMATS = {
     "w2b_recording": Format("recorded", (recorded_file.SUFFIX,)),
     "ti_packets": Format(
-        "ti_packets", (".dat", ".bin"), re.escape(MAGIC), lambda path: pieces(path, PACKET_PIECES)
+        "ti_packets",
+        (".dat", ".bin"),
+        re.escape(MAGIC) + b"|" + hex_text.MARK.pattern,
+        lambda path: pieces(path, PACKET_PIECES),
     ),
     "ti_visualizer": Format(
         "ti_visualizer", (), rb'"frameData"\s*:', lambda path: pieces(path, REPLAY_PIECES)
