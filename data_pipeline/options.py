@@ -11,7 +11,7 @@ from data_pipeline.mounting import Mounting
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 INTENSITIES = ("db", "tenth_db", "ratio", "linear", "log_peak")
-_TRACKS = ("bvh", "kinect", "trc")
+_TRACKS = ("bvh", "c3d", "kinect", "trc")
 
 
 def _flag(kind: type, metavar: str, meaning: str, *readers: str) -> Any:
