@@ -28,6 +28,7 @@ DATASETS = {
     "mmvr": "datasets.mmvr",
     "amass": "mocap.amass",
     "bvh": "mocap.bvh",
+    "c3d": "mocap.c3d",
     "joints22": "mocap.joints22",
     "kinect": "mocap.kinect",
     "trc": "mocap.trc",

@@ -44,6 +44,7 @@ def _read_clip(options: Options, path: Path, name: str) -> Recording:
     if not options.unit:
         notes.append(f"Lengths are taken to be in {unit}, from the length of the legs.")
     elif not LEG_M[0] <= leg * UNITS[unit] <= LEG_M[1]:
+        require_human(path, leg, unit)
         notes.append(f"With --unit {unit} the legs are {leg * UNITS[unit]:.2g} m long. Check it.")
 
     if _starts_with_added_pose(joints):
@@ -71,6 +72,14 @@ def infer_unit(path: Path, leg: float) -> str:
         f"{path}: its legs are {leg:.3g} long, which fits an adult in no usual unit. Give --unit "
         f"({', '.join(METRES)}), or export it in one of those."
     )
+
+
+def require_human(path: Path, leg: float, unit: str) -> None:
+    """A child or a giant will do."""
+    if not LEG_M[0] / 2 <= leg * UNITS[unit] <= LEG_M[1] * 1.5:
+        raise InputError(
+            f"{path}: in {unit}, the legs are {leg * UNITS[unit]:.2g} m long. Give the true --unit."
+        )
 
 
 def _starts_with_added_pose(joints: np.ndarray) -> bool:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.arrays import npz_keys
-from data_pipeline.mocap.kinect import has_joints
+from data_pipeline.mocap.joint_columns import has_joints
 
 
 def motion_format(path: Path) -> str | None:
     """None for anything that is not a motion file. An .npz file that is damaged is an error."""
     suffix = path.suffix.lower() if path.is_file() else ""
-    if suffix in (".bvh", ".trc"):
+    if suffix in (".bvh", ".c3d", ".trc"):
         return suffix[1:]
     if suffix in (".csv", ".tsv", ".txt"):
         return "kinect" if has_joints(path) else None

@@ -1,6 +1,7 @@
 """From joints or markers with names, in any unit and axes, to MARS's 19 in metres with z up."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from data_pipeline.captures.clock import FrameTimes
 from data_pipeline.errors import InputError
 from data_pipeline.io.tables import Header, Parser
-from data_pipeline.mocap.bvh import LEG_M, UNITS, infer_unit
+from data_pipeline.mocap.bvh import UNITS, infer_unit, require_human
 from data_pipeline.mocap.retarget import sided, spellings_of
 from data_pipeline.options import Options
 from data_pipeline.records import Poses, Recording
@@ -71,12 +72,32 @@ _BLENDS: list[tuple[str, dict[str, float]]] = [
     ("spine_shoulder", _both("shoulder", 1.08) | {"spine_base": -0.08}),
     ("spine_mid", {"spine_base": 0.42, "spine_shoulder": 0.58}),
     ("neck", {"spine_shoulder": 0.66, "head": 0.34}),
+    ("neck", {"spine_shoulder": 1.13, "spine_base": -0.13}),
 ]
 _JOINT = {name: i for i, name in enumerate(MARS_19.joints)}
+_OWNER = re.compile(r".*:|\D*\d+")
+_LEAST_LANDMARKS = 12
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-nan(ind)")
 
 
-def find_landmarks(path: Path, names: Sequence[str]) -> dict[str, int]:
+def landmark_count(names: Sequence[str]) -> int:
+    spellings = {spelling for name in names for spelling in spellings_of(name)}
+    return sum(not spellings.isdisjoint(wanted) for wanted in _SPELLINGS.values())
+
+
+def find_bodies(path: Path, names: Sequence[str]) -> dict[str, dict[str, int]]:
+    """Each body's landmarks. Several are told apart by a prefix, as in Ann:LKNE or Body2_Head."""
+    owned: dict[str, list[str]] = {}
+    for i, name in enumerate(names):
+        owner = match[0].strip(": ") if (match := _OWNER.match(name)) else ""
+        owned.setdefault(owner, [""] * len(names))[i] = name
+    people = {owner: own for owner, own in owned.items() if landmark_count(own) >= _LEAST_LANDMARKS}
+    if len(people) < 2:
+        return {"": _find_landmarks(path, names)}
+    return {owner: _find_landmarks(path, own) for owner, own in people.items()}
+
+
+def _find_landmarks(path: Path, names: Sequence[str]) -> dict[str, int]:
     """Which of the names is each landmark, whatever its case, punctuation and prefix."""
     spellings = [spellings_of(name) for name in names]
     found = {}
@@ -89,7 +110,10 @@ def find_landmarks(path: Path, names: Sequence[str]) -> dict[str, int]:
         )
         if len(matches) > 1 and matches[0][:2] == matches[1][:2]:
             first, second = (names[i] for _, _, i in matches[:2])
-            raise InputError(f"{path}: has both {first!r} and {second!r}. Keep one person only.")
+            raise InputError(
+                f"{path}: has both {first!r} and {second!r}. Keep one, or if they are two people's "
+                "put each person's name first, as in Ann:Head."
+            )
         if matches:
             found[landmark] = matches[0][2]
     if "spine_shoulder" not in found:  # Then "neck" is some other skeleton's, which is lower.
@@ -103,35 +127,55 @@ def coordinate_parser(header: Header) -> Parser:
 
 def motion(
     path: Path,
-    landmarks: dict[str, np.ndarray],
+    bodies: Mapping[str, dict[str, np.ndarray]],
     unit: str | None,
     times: FrameTimes,
     options: Options,
 ) -> Recording:
-    """Each landmark is [frames, 3]. `unit` is the one that the file states."""
-    joints, notes = _assemble(path, landmarks)
+    """Each body's landmarks are [frames, 3]. `unit` is the one that the file states."""
+    people, notes = _assemble_all(path, bodies)
+    joints = people.reshape(-1, len(_JOINT), 3)
     legs = [[_JOINT[f"{side}_{name}"] for name in ("hip", "knee", "ankle")] for side in _SIDES]
     lengths = np.linalg.norm(np.diff(joints[:, legs], axis=2), axis=-1).sum(axis=2)
     leg = float(np.nanmedian(lengths))
     if not (unit := options.unit or unit):
         unit = infer_unit(path, leg)
         notes.append(f"Lengths are taken to be in {unit}, from the length of the legs.")
-    elif not LEG_M[0] / 2 <= leg * UNITS[unit] <= LEG_M[1] * 2:
-        raise InputError(
-            f"{path}: in {unit}, the legs are {leg * UNITS[unit]:.2g} m long. Give the true --unit."
-        )
+    require_human(path, leg, unit)
     joints = _upright(path, joints * UNITS[unit], options.up, notes)
     if _is_mirrored(joints):
         joints[..., 0] *= -1
         notes.append("The feet pointed backwards, so the axes are taken to be left-handed.")
-    poses = Poses.of_one_person(joints, MARS_19)
-    unlabelled = int((~poses.valid[:, 0, 0]).sum())
+    joints = joints.reshape(people.shape).astype(np.float32)
+    valid = np.isfinite(joints).all(axis=-1)
+    poses = Poses(np.where(valid[..., None], joints, 0), valid, MARS_19)
+    unlabelled = int((~valid[:, :, 0].any(axis=1)).sum())
     return replace(
         Recording.of_motion(path.name, poses, times.rate),
         time_s=times.time_s,
         losses={"unlabelled_frames": unlabelled} if unlabelled else {},
         notes=(*times.notes, *notes),
     )
+
+
+def _assemble_all(
+    path: Path, bodies: Mapping[str, dict[str, np.ndarray]]
+) -> tuple[np.ndarray, list[str]]:
+    """[frames, people, joints, 3]. Someone who is never wholly in view is left out."""
+    people, notes, faults = {}, [], []
+    for name, landmarks in bodies.items():
+        try:
+            people[name], own_notes = _assemble(path, landmarks)
+            notes += own_notes
+        except InputError as error:
+            faults.append(error)
+            notes.append(f"Left out {name}, who is never seen whole.")
+    if not people:
+        raise faults[0]
+    if len(people) > 1:
+        listed = ", ".join(f"body {i} is {name}" for i, name in enumerate(people, start=1))
+        notes.insert(0, f"It has {len(people)} bodies: {listed}.")
+    return np.stack(list(people.values()), axis=1), list(dict.fromkeys(notes))
 
 
 def _assemble(path: Path, landmarks: dict[str, np.ndarray]) -> tuple[np.ndarray, list[str]]:
@@ -145,18 +189,21 @@ def _assemble(path: Path, landmarks: dict[str, np.ndarray]) -> tuple[np.ndarray,
     for name, blend in _BLENDS:
         if name not in known and blend.keys() <= known.keys():
             known[name] = np.sum([weight * known[part] for part, weight in blend.items()], axis=0)
+    if is_headless := "head" not in known:  # Many marker sets end at the neck.
+        made.remove("head")
     if missing := [name for name in made if name not in known]:
         limbs = [name for name in missing if not name.startswith(("spine", "neck"))]
         raise InputError(
             f"{path}: has no positions for {', '.join(limbs[:6]).replace('_', ' ')}"
-            f"{', ...' * (len(limbs) > 6)}. It must be a whole person, with names such as Head, "
+            f"{', ...' * (len(limbs) > 6)}. It must be a whole person, with names such as "
             "KneeLeft, left_knee, LKnee or LKNE."
         )
-    joints = np.stack([known[name] for name in MARS_19.joints], axis=1)
-    if not np.isfinite(joints).all(axis=(1, 2)).any():
+    unknown = np.full_like(known["spine_base"], np.nan)
+    joints = np.stack([known.get(name, unknown) for name in MARS_19.joints], axis=1)
+    if not np.isfinite(np.delete(joints, _JOINT["head"], axis=1)).all(axis=(1, 2)).any():
         raise InputError(f"{path}: no frame has the whole body. Record with all of it in view.")
     notes = [f"Estimated from the points round them: {', '.join(made)}."] if made else []
-    return joints, notes
+    return joints, notes + ["No point is on the head, so it is left unlabelled."] * is_headless
 
 
 def _upright(path: Path, joints: np.ndarray, axis: str | None, notes: list[str]) -> np.ndarray:

@@ -31,7 +31,7 @@ def smpl_weights(path: Path, rig: BvhHierarchy, lengths: np.ndarray) -> np.ndarr
     spellings = [spellings_of(name) for name in rig.names]
     has_length = lengths > 1e-4 * lengths.max()
     one = np.eye(len(rig.names))
-    found = {"head": _require(path, rig, "head", _find(spellings, ["head"]))}
+    found = {"head": _require(path, rig, "head", _find_head(rig, spellings))}
     for side, limb in itertools.product(("left", "right"), (_LEG, _ARM)):
         for part, words in limb.items():
             joint = _find(spellings, sided(side, words))
@@ -71,6 +71,16 @@ def smpl_weights(path: Path, rig: BvhHierarchy, lengths: np.ndarray) -> np.ndarr
             chest = (weights["spine3"] + weights["neck"]) / 2
             weights[f"{side}_collar"] = 0.65 * chest + 0.35 * one[shoulder]
     return np.array([weights[name] for name in SMPL_22.joints])
+
+
+def _find_head(rig: BvhHierarchy, spellings: list[list[str]]) -> int | None:
+    """Where no joint is named so, it is whatever ends the neck: often an End Site."""
+    if (head := _find(spellings, ["head"])) is not None:
+        return head
+    necks = [j for j, name in enumerate(rig.names) if "neck" in name.lower()]
+    # Some rigs hang the collars from the neck too.
+    ends = (j for j, parent in enumerate(rig.parents) if parent in necks[-1:])
+    return next((j for j in ends if not rig.names[j] or "end" in spellings[j]), None)
 
 
 def _trunk(rig: BvhHierarchy, spellings: list[list[str]], found: dict[str, int]) -> list[int]:

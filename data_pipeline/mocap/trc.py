@@ -27,19 +27,16 @@ def _read_clip(options: Options, path: Path, name: str) -> Recording:
     stated = {plain(key): value.strip() for key, value in zip(keys.names, values, strict=False)}
     header = find_header(path, ("Frame#", "Time"), remedy=_REMEDY)
     markers = [cell.strip() for cell in header.names[2:] if cell.strip()]
-    found = named_points.find_landmarks(path, markers)
+    found = named_points.find_bodies(path, markers)
 
-    places = {
-        f"{markers[i]} {a}": 2 + 3 * i + n for i in found.values() for n, a in enumerate("XYZ")
-    }
+    used = [i for landmarks in found.values() for i in landmarks.values()]
+    places = {f"{markers[i]} {a}": 2 + 3 * i + n for i in used for n, a in enumerate("XYZ")}
     parsers = dict.fromkeys(places, named_points.coordinate_parser(header))
     width = 2 + 3 * len(markers)
     columns = replace(header, names=[*header.names[:2], *[""] * width])
     table = read_columns(columns, {"Frame#": 0, "Time": 1, **places}, parsers, _rows(header, width))
-    xyz = {
-        landmark: np.column_stack([table.columns[f"{markers[i]} {axis}"] for axis in "XYZ"])
-        for landmark, i in found.items()
-    }
+    points = {i: np.column_stack([table.columns[f"{markers[i]} {a}"] for a in "XYZ"]) for i in used}
+    xyz = {body: {name: points[i] for name, i in own.items()} for body, own in found.items()}
     unit = stated.get("units", "").lower()
     times, rows = _clock(table, options), len(table.lines)
     if (frames := stated.get("numframes", "")).isdecimal() and int(frames) > rows:
