@@ -15,6 +15,7 @@ from data_pipeline.camera.coco_file import Annotation, RunLengths, read_coco
 from data_pipeline.camera.depth import estimate_radar_boxes
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import CAMERA, HEIGHT, IMAGE_SHAPE, WIDTH, Camera
+from data_pipeline.heatmaps.mmvr_files import read_origin
 from data_pipeline.heatmaps.records import KEYPOINTS, HeatmapRecording, People
 from data_pipeline.options import Options
 
@@ -43,7 +44,8 @@ class _Labels:
             self._labelled = self._frames_covered(set(numbers.values()), bool(file.images))
         every = {i: a for i, a in enumerate(file.annotations) if a.category_id == person.id}
         self._read_conventions(list(every.values()), person.keypoints)
-        camera = self._camera(size, options)
+        camera = self._camera(size, recording, options)
+        is_assumed = camera is CAMERA
         self._scale = np.array([CAMERA.fx / camera.fx, CAMERA.fy / camera.fy])
         self._shift = (CAMERA.cx, CAMERA.cy) - self._scale * (camera.cx, camera.cy)
 
@@ -53,7 +55,7 @@ class _Labels:
                 if annotation.image_id not in numbers:
                     raise InputError(f"its image, {annotation.image_id!r}, is not in `images`")
                 box, number = self._box(annotation), numbers[annotation.image_id]
-                if not (size or options.intrinsics) and (box[2:] > 1.25 * _CORNER).any():
+                if not size and is_assumed and (box[2:] > 1.25 * _CORNER).any():
                     raise InputError(f"lies outside {WIDTH} x {HEIGHT} pixels. Give --intrinsics")
             seen = self._moved(box).clip(0, np.tile(_CORNER, 2))
             if loss := self._loss(annotation, number, box, seen, options):
@@ -90,17 +92,26 @@ class _Labels:
         self._has_keypoints = bool(thirds)
         self._has_masks = any(annotation.segmentation for annotation in annotations)
 
-    def _camera(self, size: tuple[int, int] | None, options: Options) -> Camera:
+    def _camera(
+        self, size: tuple[int, int] | None, recording: HeatmapRecording, options: Options
+    ) -> Camera:
         if options.intrinsics:
             return Camera(*options.intrinsic_values)
-        if size is None or size == IMAGE_SHAPE:
-            self.notes.append("With no --intrinsics, the camera is taken to be MMVR's.")
+        origin = read_origin(recording.folder, int(self._numbers[0])) if recording.folder else None
+        if not origin and size in (None, IMAGE_SHAPE):
+            self.notes.append("The maps and images are like MMVR's, so its camera is assumed.")
             return CAMERA
-        height, width = size
-        self.notes.append(
-            f"With no --intrinsics, the {width} x {height} camera is given MMVR's view angle."
+        if origin and (camera := origin.camera):
+            middle = 2 * np.array([camera.cy, camera.cx])
+            if size is None or np.allclose(middle, size, rtol=0.15):  # Or the images were resized.
+                self.notes.append("The camera is the one that the maps were calibrated with.")
+                return camera
+        images = f"{size[1]} x {size[0]} images" if size else "images"
+        raise InputError(
+            f"{self._path}: labels the {images} of an unknown camera, and a wrong angle of view "
+            "would put people in the wrong places. Give --intrinsics FX,FY,CX,CY, in the pixels of "
+            f"those images. MMVR's are {CAMERA.fx},{CAMERA.fy},{CAMERA.cx},{CAMERA.cy}."
         )
-        return Camera(CAMERA.fx * width / WIDTH, CAMERA.fy * width / WIDTH, width / 2, height / 2)
 
     def _box(self, annotation: Annotation) -> np.ndarray:
         """In the user's own pixels. With no `bbox`, what encloses the mask or the keypoints."""

@@ -11,7 +11,7 @@ from data_pipeline.camera.coco import with_labels
 from data_pipeline.datasets.mmvr_splits import OVERFIT_CAVEAT, make_splits
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps import mmvr_files
-from data_pipeline.heatmaps.records import FRAME_RATE, HeatmapRecording
+from data_pipeline.heatmaps.records import HeatmapRecording
 from data_pipeline.options import Options
 from data_pipeline.records import OVERFIT, Dataset, Pending
 
@@ -79,7 +79,7 @@ def _labels_file(name: str, recordings: int, given: Path) -> Path:
 
 
 def _read_folder(folder: Path, labels: Path | None, options: Options) -> HeatmapRecording:
-    recording = mmvr_files.read_recording(folder, options.frame_rate or FRAME_RATE)
+    recording = mmvr_files.read_recording(folder, options.frame_rate)
     recording.maps(int(recording.frame_numbers[0]))  # Wrong maps fail now, and not in training.
     if labels:
         return with_labels(recording, labels, options)

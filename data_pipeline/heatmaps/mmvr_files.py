@@ -4,13 +4,15 @@ import os
 import re
 import zipfile
 from collections.abc import Mapping
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from data_pipeline.errors import InputError
-from data_pipeline.heatmaps.geometry import IMAGE_SHAPE, MAP_SHAPE
+from data_pipeline.heatmaps.geometry import IMAGE_SHAPE, MAP_SHAPE, Camera
 from data_pipeline.heatmaps.records import (
     FRAME_RATE,
     SHAPES,
@@ -28,6 +30,13 @@ _MAPS = ("hm_hori", "hm_vert")
 _RADAR_BOXES = {"horizontal_boxes": "bbox_hori", "vertical_boxes": "bbox_vert"}
 
 
+class Origin(NamedTuple):
+    """What `w2b process` adds to each frame's `meta`. MMVR's own frames have neither."""
+
+    frame_rate: float
+    camera: Camera | None = None  # Where a calibration gave it.
+
+
 def frame_path(folder: Path, number: int, kind: str) -> Path:
     return folder / f"{number:05d}_{kind}.npz"
 
@@ -38,16 +47,30 @@ def frame_numbers(folder: Path, kind: str = "radar") -> np.ndarray:
     return np.array(sorted(int(m[1]) for m in matches if m and m[2] == kind), np.int64)
 
 
-def read_recording(folder: Path, frame_rate: float = FRAME_RATE) -> HeatmapRecording:
-    """The frames of one folder, such as a segment of MMVR."""
+def read_recording(folder: Path, frame_rate: float | None = None) -> HeatmapRecording:
+    """The frames of one folder, such as a segment of MMVR. `frame_rate` replaces their own."""
     found = frame_numbers(folder) if folder.is_dir() else np.zeros(0, np.int64)
     if not len(found):
         raise InputError(
             f"{folder}: has no frames such as 00000_radar.npz. Give a segment of MMVR, as in "
             "d1s1/000, or the --out folder of `w2b process`."
         )
+    if not frame_rate:
+        frame_rate = (read_origin(folder, int(found[0])) or Origin(FRAME_RATE)).frame_rate
     readers = partial(read_maps, folder), partial(read_people, folder)
     return HeatmapRecording(folder.resolve().name, found, *readers, frame_rate, folder)
+
+
+def read_origin(folder: Path, number: int) -> Origin | None:
+    path = frame_path(folder, number, "meta")
+    found = read_npz(path, ("frame_rate", "intrinsics"), MAX_ARRAY_BYTES) if path.exists() else {}
+    if "frame_rate" not in found:
+        return None
+    if not 0 < (rate := float(numbers(path, "`frame_rate`", found["frame_rate"]))) < np.inf:
+        raise InputError(f"{path}: `frame_rate` is {rate:g}. Give the true one with --frame_rate.")
+    if "intrinsics" not in found:
+        return Origin(rate)
+    return Origin(rate, Camera(*numbers(path, "`intrinsics`", found["intrinsics"], 4).tolist()))
 
 
 def read_frame(folder: Path, number: int) -> HeatmapFrame:
@@ -110,10 +133,14 @@ def _rows(
     return values.astype(np.float32)
 
 
-def write_frame(folder: Path, frame: HeatmapFrame) -> None:
+def write_frame(folder: Path, frame: HeatmapFrame, origin: Origin | None = None) -> None:
     """Into a folder that exists. The caller makes the folder appear whole."""
     path = partial(frame_path, folder, frame.number)
-    _write(path("meta"), {"global_frame_id": np.array(f"{frame.number:05d}")})
+    meta = {"global_frame_id": np.array(f"{frame.number:05d}")}
+    if origin:
+        meta["frame_rate"] = np.array(origin.frame_rate)
+        meta |= {"intrinsics": np.array(astuple(origin.camera))} if origin.camera else {}
+    _write(path("meta"), meta)
     # Deflating maps saves an eighth of their size, and takes longer than making them.
     _write(path("radar"), dict(zip(_MAPS, np.asarray(frame.maps, "<f4"), strict=True)))
     if (people := frame.people) is None:

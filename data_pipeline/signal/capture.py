@@ -1,5 +1,7 @@
 """A raw capture: its radar, and its frames, each read only when it is asked for."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,13 +9,13 @@ import numpy as np
 
 from data_pipeline.captures.paths import require_exists
 from data_pipeline.errors import InputError
-from data_pipeline.signal import raw_files
+from data_pipeline.signal import iq_order, raw_files
 from data_pipeline.signal.layout import Layout
+from data_pipeline.signal.packets import Packets
 from data_pipeline.signal.radar import BOARDS, AntennaArray, RawRadar
 from data_pipeline.signal.settings import RawSettings, read_settings
 
 MAX_FRAME_BYTES = 64 << 20  # For each chip.
-_MIRRORED_RATIO = 4.0
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,23 @@ class RawCapture:
     path: Path
     radar: RawRadar
     layout: Layout
-    streams: list[raw_files.Stream]
-    frames: int
+    streams: Sequence[raw_files.Stream | Packets]
+    whole: Sequence[int]  # The frames that have all of their samples, in order.
     notes: tuple[str, ...] = ()
 
+    @property
+    def frames(self) -> int:
+        return self.whole[-1] + 1
+
+    def has(self, number: int) -> bool:
+        return self._last_whole(number) == number
+
+    def _last_whole(self, number: int) -> int:
+        return self.whole[max(0, bisect_right(self.whole, number) - 1)]
+
     def read(self, number: int) -> list[bytes]:
+        """A frame that is not whole repeats the last that is."""
+        number = self._last_whole(number)
         size = self.layout.frame_bytes(self.radar.chirps)
         return [raw_files.read_span(stream, number * size, size) for stream in self.streams]
 
@@ -55,26 +69,28 @@ def open_capture(path: Path, options: RawOptions | None = None) -> RawCapture:
         raise InputError(f"{path}: is not a raw capture. Give the .bin file, or its folder.")
     path = path.parent if raw_files.CASCADE_FILE.fullmatch(path.name) else path
     is_cascade = path.is_dir() and any(path.glob("*_????_data.bin"))
-    streams = [] if is_cascade else [raw_files.dca1000_stream(path)]
+    stream = None if is_cascade else raw_files.dca1000_stream(path)
     settings = read_settings(options.cfg or _settings_beside(path))
     board, notes = _board(settings, options.board, is_cascade)
     if options.cfg is None:
         notes.append(f"The settings are those in {settings.path}.")
     layout = _layout(settings, board, options)
-    if layout.lanes and not options.lanes and settings.lanes not in (None, layout.lanes):
-        notes.append(
-            f"It is read as {layout.lanes} lanes, the {board.name}'s, though the settings suggest "
-            f"{settings.lanes}. If they are right, give --lanes {settings.lanes}."
-        )
+    frame_bytes = layout.frame_bytes(settings.chirps)
 
-    if is_cascade:
-        streams = raw_files.cascade_streams(path, settings, layout, options.partial)
-        frames = sum(part.size for part in streams[0]) // layout.frame_bytes(settings.chirps)
+    streams: Sequence[raw_files.Stream | Packets]
+    whole: Sequence[int]
+    if stream is None:
+        streams = chips = raw_files.cascade_streams(path, settings, layout, options.partial)
+        whole = range(sum(part.size for part in chips[0]) // frame_bytes)
+    elif isinstance(stream, Packets):
+        whole, losses = raw_files.whole_frames(stream, settings, layout, options.partial)
+        streams, notes = [stream], notes + losses
     else:
-        frames = raw_files.count_frames(streams[0], settings, layout, options.partial)
+        streams = [stream]
+        whole = range(raw_files.count_frames(stream, settings, layout, options.partial))
     radar = RawRadar(settings.chirps, board.flipped(options.flip or ""))
-    capture = _with_used_lanes(RawCapture(path, radar, layout, streams, frames))
-    return replace(capture, notes=(*notes, *_note_if_mirrored(capture)))
+    capture = _with_used_lanes(RawCapture(path, radar, layout, streams, whole, tuple(notes)))
+    return _with_true_order(capture, settings, is_told=bool(options.iq_order))
 
 
 def _settings_beside(path: Path) -> Path:
@@ -121,6 +137,12 @@ def _board(
 def _layout(settings: RawSettings, board: AntennaArray, options: RawOptions) -> Layout:
     # The chip decides the lanes: Studio's file counts only those that are in use.
     lanes = None if board.name == "cascade" else options.lanes or board.lanes
+    is_partly_used = lanes == 4 and len(settings.chirps.receivers) < 4
+    if lanes and not (options.lanes or is_partly_used) and settings.lanes not in (None, lanes):
+        raise InputError(
+            f"{settings.path}: is for {settings.lanes} lanes, and an {board.name} has {lanes}. "
+            f"Check --board. If it is right, give --lanes {lanes}."
+        )
     q_first = options.iq_order == "qi" if options.iq_order else settings.q_first
     layout = Layout(lanes, q_first, settings.bits)
     if lanes == 2 and settings.chirps.samples % 2:
@@ -144,18 +166,29 @@ def _with_used_lanes(capture: RawCapture) -> RawCapture:
     return replace(capture, layout=replace(capture.layout, used_lanes=used))
 
 
-def _note_if_mirrored(capture: RawCapture) -> list[str]:
-    """Echoes fade with range, so strong ones at the far end mean that I and Q are swapped."""
-    chirps = capture.radar.chirps
+def _with_true_order(capture: RawCapture, settings: RawSettings, is_told: bool) -> RawCapture:
+    """Tools that repack a capture may swap I and Q, and the settings do not show it."""
+    chirps, layout = capture.radar.chirps, capture.layout
     if chirps.sampling == "real":
-        return []
-    samples = capture.cube(capture.frames // 2, np.arange(1))
-    power = (np.abs(np.fft.fft(samples)) ** 2).sum(axis=(0, 1))[1:]
-    half = len(power) // 2
-    if power[-half:].sum() <= _MIRRORED_RATIO * power[:half].sum():
-        return []
-    other = "iq" if capture.layout.q_first else "qi"
-    return [
-        "Most of the signal is in the far half of the range, as it is when I and Q are swapped. "
+        return capture
+    some = capture.whole[:: -(-len(capture.whole) // 3)]
+    verdict = iq_order.judge(np.concatenate([capture.cube(n, np.arange(1)) for n in some]), chirps)
+    # A cascade has one order, and w2b knows the one that it wrote itself.
+    if verdict == "right" or (verdict != "swapped" and settings.knows_order and not is_told):
+        return capture
+    own, other = ("qi", "iq") if layout.q_first else ("iq", "qi")
+    doubt = (
+        "The signal is strong at the far end of the range, as it is when I and Q are swapped. "
         f"Unless the strongest reflectors are that far away, give --iq_order {other}."
-    ]
+    )
+    # Q first is the setting that such a tool undoes, so it gets no benefit of the doubt.
+    if is_told or (verdict == "far" and not layout.q_first):
+        return replace(capture, notes=(*capture.notes, doubt))
+    if verdict != "swapped":
+        raise InputError(f"{capture.path}: {doubt} If they are, give --iq_order {own}.")
+    note = (
+        f"I and Q are read as {other}, against the settings: as {own}, the antennas' own leakage "
+        f"lay at the far end of the range. --iq_order {own} undoes this."
+    )
+    swapped = replace(layout, q_first=not layout.q_first)
+    return replace(capture, layout=swapped, notes=(*capture.notes, note))

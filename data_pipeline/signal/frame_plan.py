@@ -1,8 +1,8 @@
 """Which frames to make from raw captures, and which of each radar's frames they take."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from data_pipeline.camera.rig import Clock, Rig
 from data_pipeline.errors import InputError
@@ -14,7 +14,7 @@ from data_pipeline.signal.capture import RawCapture
 class FramePlan:
     """The frames to make. With clocks they are the camera's, and otherwise the radars' own."""
 
-    numbers: range
+    numbers: Sequence[int]
     frame_rate: float
     clocks: Mapping[View, Clock]
 
@@ -26,7 +26,7 @@ class FramePlan:
 def plan_frames(
     captures: Mapping[View, RawCapture], rig: Rig, wanted: slice = slice(None)
 ) -> FramePlan:
-    """Every frame from the start on that all captures cover, and that lies in `wanted`."""
+    """Every frame from the start on that all captures have whole, and that lies in `wanted`."""
     known = {view: clock for view, clock in (rig.starts | rig.clocks).items() if view in captures}
     rates = {view: capture.radar.chirps.frame_rate for view, capture in captures.items()}
     if len(known) < len(captures) and (known or max(rates.values()) > 1.001 * min(rates.values())):
@@ -43,11 +43,14 @@ def plan_frames(
         first = max(first, math.ceil(clock.to_camera(-0.499)))
         stop = min(stop, math.floor(clock.to_camera(captures[view].frames - 0.501)) + 1)
     numbers = range(max(first, wanted.start or 0), int(min(stop, wanted.stop or stop)))
-    if not numbers:
+    view = next(iter(captures))
+    plan = FramePlan(numbers, rates[view] / clocks[view].radar_frames_per_camera_frame, clocks)
+    whole = [n for n in numbers if all(c.has(plan.radar_frame(v, n)) for v, c in captures.items())]
+    if not whole:
         covered = f"frames {first} to {stop - 1}" if first < stop else "none of the camera's frames"
         raise InputError(
-            f"{next(iter(captures.values())).path}: no frame to make, as it covers {covered}. "
+            f"{captures[view].path}: no frame to make, as it covers {covered}"
+            f"{', and those asked for lost packets' * bool(numbers)}. "
             "Check --frames, and that --calibration has this recording's clocks."
         )
-    view = next(iter(captures))
-    return FramePlan(numbers, rates[view] / clocks[view].radar_frames_per_camera_frame, clocks)
+    return replace(plan, numbers=whole)

@@ -10,7 +10,7 @@ import numpy as np
 from data_pipeline.captures.point_csv import HEADER
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import MAP_SHAPE, VIEWS, View
-from data_pipeline.heatmaps.mmvr_files import write_frame
+from data_pipeline.heatmaps.mmvr_files import Origin, write_frame
 from data_pipeline.heatmaps.records import HeatmapFrame
 from data_pipeline.io.files import atomic_write
 from data_pipeline.records import Frame
@@ -44,19 +44,19 @@ def map_frames(
         yield HeatmapFrame(number, np.stack(maps))
 
 
-def write_maps(folder: Path, frames: Iterable[HeatmapFrame]) -> float:
+def write_maps(folder: Path, frames: Iterable[HeatmapFrame], origin: Origin | None = None) -> float:
     """Gives the median cell of the first frame, by which to compare scales."""
     median = None
     with atomic_write(folder) as draft:
         draft.mkdir()
         for frame in frames:
-            write_frame(draft, frame)
+            write_frame(draft, frame, origin)
             median = median or float(np.nanmedian(frame.maps))
     return median or 0.0
 
 
 def point_frames(
-    capture: RawCapture, detector: Detector, view: View, numbers: range
+    capture: RawCapture, detector: Detector, view: View, numbers: Iterable[int]
 ) -> Iterator[Frame]:
     """Points are right, ahead and up of the radar, whichever way up it stands."""
     for number in numbers:

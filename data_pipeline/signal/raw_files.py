@@ -8,6 +8,7 @@ from typing import NamedTuple
 from data_pipeline.captures.paths import pieces
 from data_pipeline.captures.ti_stream import MAGIC
 from data_pipeline.errors import InputError
+from data_pipeline.signal import packets
 from data_pipeline.signal.layout import CHIPS, INDEX_HEADER, Layout
 from data_pipeline.signal.settings import RawSettings
 
@@ -25,7 +26,9 @@ class FilePart(NamedTuple):
 Stream = list[FilePart]  # One chip's files, end to end. A frame may straddle two.
 
 
-def read_span(stream: Stream, start: int, size: int) -> bytes:
+def read_span(stream: Stream | packets.Packets, start: int, size: int) -> bytes:
+    if isinstance(stream, packets.Packets):
+        return stream.read(start, size)
     found = []
     for path, part_size in stream:
         if wanted := max(0, min(size, part_size - start)):
@@ -38,10 +41,11 @@ def read_span(stream: Stream, start: int, size: int) -> bytes:
     return b"".join(found)
 
 
-def dca1000_stream(path: Path) -> Stream:
+def dca1000_stream(path: Path) -> Stream | packets.Packets:
     files = pieces(path, _DCA1000_FILE)
     # Studio keeps the packets (adc_data_Raw_0.bin) beside the samples that it makes of them.
     files = [file for file in files if "raw" not in file.name.casefold()] or files
+    files = files or [file for file in sorted(path.iterdir()) if file.suffix in packets.SUFFIXES]
     if not files:
         raise InputError(
             f"{path}: holds no adc_data.bin and no master_0000_data.bin. Give a DCA1000's file, "
@@ -49,8 +53,15 @@ def dca1000_stream(path: Path) -> Stream:
         )
     if files[1:] and not re.search(r"_0+\.bin", files[0].name, re.IGNORECASE):
         raise InputError(f"{path}: holds several captures, such as {files[0].name}. Give one.")
-    with files[0].open("rb") as file:
-        head = file.read(4096)
+    stream: Stream | packets.Packets = [FilePart(file, file.stat().st_size) for file in files]
+    if packets.holds_packets(files[0]):
+        if files[1:]:
+            raise InputError(f"{path}: holds packets in several files. Join them into one.")
+        stream = packets.read_packets(files[0])
+        head = stream.read(int(stream.starts[0]), 4096)
+    else:
+        with files[0].open("rb") as file:
+            head = file.read(4096)
     if head.startswith(_UDP_HEADER):
         raise InputError(
             f"{files[0]}: still has a header on every network packet. Run it through mmWave "
@@ -65,7 +76,26 @@ def dca1000_stream(path: Path) -> Stream:
             f"{files[0]}: holds the firmware's packets of points, and no ADC samples. It needs no "
             "processing: give it to `w2b predict` or `w2b prepare`."
         )
-    return [FilePart(file, file.stat().st_size) for file in files]
+    return stream
+
+
+def whole_frames(
+    stream: packets.Packets, settings: RawSettings, layout: Layout, partial: bool
+) -> tuple[list[int], list[str]]:
+    """The frames that lost no packet, and a note of the others. Zeros would give false echoes."""
+    frame = layout.frame_bytes(settings.chirps)
+    if settings.frames and stream.end > settings.frames * frame and not partial:
+        raise _wrong_size(stream.path, stream.end, settings.frames, settings, layout, [])
+    whole = stream.whole_frames(frame)
+    if not whole:
+        raise InputError(
+            f"{stream.path}: has no frame of {frame:,} bytes with all of its packets. Check that "
+            f"{settings.path.name} is what the radar ran, or record again with a longer delay "
+            "between packets."
+        )
+    begun = -(-stream.end // frame) - int(stream.starts[0]) // frame
+    note = f"Left out {begun - len(whole):,} of {begun:,} frames, as packets of theirs are missing."
+    return whole, [note] * (begun > len(whole))
 
 
 def count_frames(stream: Stream, settings: RawSettings, layout: Layout, partial: bool) -> int:
@@ -138,7 +168,8 @@ def _wrong_size(
         f"{chirps.loops} loops x {len(chirps.transmitters)} chirps x {chirps.samples} samples x "
         f"{layout.columns(chirps)} receivers x {chirps.sample_bytes} bytes"
     )
-    remedy = " If the settings are right, --partial reads the whole frames." * (size >= frame)
+    remedy = " If the settings are right and nothing is missing before the end, give --partial."
+    remedy *= size >= frame
     return InputError(
         f"{path}: has {size:,} bytes of samples, and {frames * frame:,} were expected: {frames:,} "
         f"frame(s) of {frame:,} ({shape}). Likely causes: {'; '.join(causes)}.{remedy}"

@@ -36,6 +36,7 @@ class RawSettings:
     q_first: bool
     lanes: int | None  # None where the file does not say.
     board: str | None
+    knows_order: bool = False  # Whether `q_first` is beyond doubt.
 
 
 class _Chirp(NamedTuple):
@@ -140,6 +141,7 @@ def _from_studio(path: Path, root: dict[str, Any]) -> RawSettings:
         _whole(link.get("rlDevDataFmtCfg_t", {}).get("iqSwapSel", 0)) == 1,
         lanes if lanes in (2, 4) else None,
         board if board in BOARDS else None,
+        knows_order=board in BOARDS,
     )
 
 

@@ -1,18 +1,20 @@
-"""Say what a capture, a .cfg, a motion file, heatmaps or prepared data holds."""
+"""Say what a capture, a .cfg, a motion file, heatmaps, a data set or prepared data holds."""
 
 import dataclasses
 import json
+import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from data_pipeline.captures.formats import read_capture
+from data_pipeline.captures.formats import format_of, read_capture
+from data_pipeline.datasets.folders import dataset_format
 from data_pipeline.errors import InputError
-from data_pipeline.formats import read_motion
+from data_pipeline.formats import read_dataset, read_motion
 from data_pipeline.heatmaps import mmvr_files
-from data_pipeline.heatmaps.records import FRAME_RATE
 from data_pipeline.mocap.formats import motion_format
 from data_pipeline.options import Options
+from data_pipeline.signal.packets import SUFFIXES as PACKET_SUFFIXES
 from data_pipeline.store import manifest, summary
 from data_pipeline.store.heatmaps import HeatmapStore
 from data_pipeline.store.points import Store
@@ -77,13 +79,38 @@ def _describe_file(path: Path, options: Options, model: Path | None) -> summary.
 
         return {"format": "ti_cfg", **dataclasses.asdict(read_cfg(path))}
     if path.is_dir() and len(mmvr_files.frame_numbers(path)):
-        frame_rate = options.frame_rate or FRAME_RATE
-        return summary.of_heatmap_folder(path, mmvr_files.read_recording(path, frame_rate))
+        return summary.of_heatmap_folder(path, mmvr_files.read_recording(path, options.frame_rate))
+    if path.is_dir() and not format_of(path) and (name := dataset_format(path)):
+        return _describe_dataset(path, name, options)
+    if path.is_file() and path.suffix.lower() in PACKET_SUFFIXES:
+        raise InputError(
+            f"{path}: holds network packets. If they are a DCA1000's, make points of them with "
+            f"`w2b process {shlex.quote(str(path))} --cfg FILE --out points.csv`."
+        )
     if not (path.is_file() and (name := motion_format(path))):
         capture = read_capture(path, options)
         differences = Export.read(model).card_as(Card).differences(capture)
         return {**summary.of_recording(capture), "differences": differences}
-    return summary.of_recording(read_motion(path, name, options))
+    motion = read_motion(path, name, options)
+    assert motion.poses is not None
+    return {**summary.of_recording(motion), "bodies": motion.poses.joints.shape[1]}
+
+
+def _describe_dataset(folder: Path, name: str, options: Options) -> summary.Summary:
+    """From its list of recordings: the large ones take hours to read."""
+    dataset = read_dataset(folder, name, options)
+    command = f"w2b prepare {shlex.quote(str(folder))} --format {name} --out DATA"
+    return {
+        "format": name,
+        "kind": "data set",
+        "recordings": len(dataset.recordings),
+        "splits": {
+            split: {subset: sum(p.stop - p.start for p in own) for subset, own in subsets.items()}
+            for split, subsets in dataset.splits.items()
+        },
+        "notes": [*dataset.notes, f"To use it, run `{command}`."],
+        "warnings": dataset.caveats,
+    }
 
 
 def format_description(description: summary.Summary) -> str:

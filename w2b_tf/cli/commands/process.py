@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from absl import logging
 
 from data_pipeline.errors import InputError
-from data_pipeline.heatmaps.geometry import VIEWS, View
-from data_pipeline.heatmaps.records import FRAME_RATE
+from data_pipeline.heatmaps.geometry import CAMERA, VIEWS, View
+from data_pipeline.heatmaps.mmvr_files import Origin
 from data_pipeline.io.files import check_targets, require_unused
 from w2b_tf.cli.commands.inspect import format_description
 from w2b_tf.cli.flags.raw import CAPTURE_HELP, FLIPS, add_raw_flags, open_raw
@@ -148,13 +148,13 @@ def _make_maps(flags: Namespace, captures: dict[View, RawCapture]) -> tuple[dict
     if len(captures) > 1 and not (rig.starts or rig.clocks):
         logging.info("With no calibrated clock, both radars are taken to start together.")
     frames = map_frames(captures, mappers, plan, flags.gain or 1.0)
-    median = write_maps(flags.out, _with_progress(frames, plan.numbers))
+    origin = Origin(plan.frame_rate, None if rig.camera == CAMERA else rig.camera)
+    median = write_maps(flags.out, _with_progress(frames, plan.numbers), origin)
 
     first, rate = plan.numbers[0], round(plan.frame_rate, 3)
     made = {"frames": len(plan.numbers), "first_frame": first, "frame_rate": rate, "median": median}
     views = "both views" if len(captures) > 1 else f"the {next(iter(captures))} view alone"
-    hint = "" if abs(rate - FRAME_RATE) < 0.1 else f" Read them with --frame_rate {rate:g}."
-    return made, f"frames {first} to {plan.numbers[-1]} of {views}, median {median:.2g}.{hint}"
+    return made, f"frames {first} to {plan.numbers[-1]} of {views}, median {median:.2g}."
 
 
 def _make_points(flags: Namespace, captures: dict[View, RawCapture]) -> tuple[dict[str, Any], str]:
@@ -174,7 +174,7 @@ def _make_points(flags: Namespace, captures: dict[View, RawCapture]) -> tuple[di
     return made, f"{count:,} points in {len(numbers):,} frames."
 
 
-def _with_progress(frames: Iterable[T], numbers: range) -> Iterable[T]:
+def _with_progress(frames: Iterable[T], numbers: Sequence[int]) -> Iterable[T]:
     from tqdm import tqdm
 
     return tqdm(frames, "process", len(numbers), leave=False, disable=None, unit=" frames")
@@ -186,7 +186,7 @@ def _describe(capture: RawCapture) -> dict[str, Any]:
     return {
         "board": capture.radar.board.name,
         "layout": f"{f'{layout.lanes} lanes' if layout.lanes else '4 chips'}, {order}",
-        "frames": capture.frames,
+        "frames": len(capture.whole),
         "frame_rate": round(chirps.frame_rate, 3),
         "antennas_in_a_row": len(capture.radar.row_channels()),
         "range_step_m": round(chirps.range_step_m, 4),

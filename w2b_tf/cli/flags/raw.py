@@ -13,7 +13,7 @@ from data_pipeline.signal.radar import BOARDS
 if TYPE_CHECKING:
     from data_pipeline.signal.capture import RawCapture
 
-CAPTURE_HELP = "a DCA1000's adc_data.bin or the folder of its parts, or a cascade's folder"
+CAPTURE_HELP = "a DCA1000's adc_data.bin, its parts' folder or its .pcap, or a cascade's folder"
 FLIPS = ("x", "z", "xz")
 
 

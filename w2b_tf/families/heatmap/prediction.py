@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.mmvr_files import read_recording, write_frame
-from data_pipeline.heatmaps.records import FRAME_RATE, HeatmapFrame, HeatmapRecording
+from data_pipeline.heatmaps.records import HeatmapFrame, HeatmapRecording
 from data_pipeline.heatmaps.scaling import log_maps
 from data_pipeline.io.files import atomic_write
 from data_pipeline.store import manifest
@@ -20,7 +20,7 @@ _NEW_PERSON = 1000  # Not one of the simulated data set's.
 
 
 def predict(job: Prediction, load: Callable[[], HeatmapEstimator]) -> list[str]:
-    recording = _read(job.capture, job.options.frame_rate or FRAME_RATE)
+    recording = _read(job.capture, job.options.frame_rate)
     written = write_people(load(), recording, job.out, job.picture)
     counts = f"{written.detections:,} detections in {written.images:,} frames"
     return [f"Wrote {job.out}: {counts}.", *[f"Wrote {job.picture}."] * bool(job.picture)]
@@ -68,7 +68,7 @@ def write_people(
     return written
 
 
-def _read(path: Path, frame_rate: float) -> HeatmapRecording:
+def _read(path: Path, frame_rate: float | None) -> HeatmapRecording:
     if path.is_file():
         raise InputError(
             f"{path}: is a file, and this is a model for heatmaps. Give a folder of frames, "
