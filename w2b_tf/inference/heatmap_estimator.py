@@ -7,7 +7,7 @@ import numpy as np
 from absl import logging
 
 from data_pipeline.errors import InputError
-from data_pipeline.heatmaps.geometry import MAP_SHAPE, VIEWS
+from data_pipeline.heatmaps.geometry import MAP_SHAPE, VIEWS, View
 from data_pipeline.heatmaps.records import HeatmapFrame, HeatmapRecording, People
 from data_pipeline.heatmaps.scaling import log_maps
 from w2b_tf.inference.card import HeatmapCard
@@ -16,6 +16,7 @@ from w2b_tf.inference.export import Export
 from w2b_tf.inference.runtimes import load_runtime
 
 FAR_DEVIATIONS = 2.0  # MMVR's days lie within about one of their mean.
+_LEVEL_FRAMES = 45  # The level is the median of so many, so that no one frame sets it.
 
 
 class HeatmapEstimator:
@@ -29,11 +30,13 @@ class HeatmapEstimator:
         """Forgets the frames so far. The next come at this rate: by default, as in training."""
         self._frame_rate, self._time_s = frame_rate or self.card.frame_rate, -np.inf
         self._history: deque[np.ndarray] = deque(maxlen=self.card.window.frames)
+        self._gaps: deque[np.ndarray] = deque(maxlen=_LEVEL_FRAMES)
+        self._told_of_level = False
 
     def step(self, maps: np.ndarray, time_s: float) -> People:
         """Takes the next frame, [views, 256, 128] as MMVR stores it, and gives the best person
         first. Some score low: keep those over 0.5, or the cut-off that suits you."""
-        logs = self._logs(maps)
+        logs = self._at_trained_level(self._logs(maps))
         if not self.card.window.follows(time_s - self._time_s, self._frame_rate):
             self._history.clear()
         self._time_s = time_s
@@ -42,26 +45,57 @@ class HeatmapEstimator:
         return decode(self.runtime({"log_maps": np.stack(self._history, axis=1)[None]}))[0]
 
     def predict(self, recording: HeatmapRecording) -> Iterator[tuple[HeatmapFrame, People]]:
-        """Each frame of a recording, without its labels, and whoever is seen in it."""
+        """Each frame of a recording, without its labels, and whoever is seen in it. A frame in
+        which a radar gave nothing is left out."""
         self.reset(recording.frame_rate)
+        blank = 0
         for number, time_s in zip(recording.frame_numbers.tolist(), recording.time_s, strict=True):
             frame = HeatmapFrame(number, recording.maps(number))
-            if not time_s:
-                self._compare_levels(recording.name, frame.maps)
-            yield frame, self.step(frame.maps, time_s)
+            if self._blank_views(frame.maps) and (self._gaps or blank < min(len(recording) - 1, 9)):
+                blank += 1
+                continue
+            try:
+                people = self.step(frame.maps, time_s)
+            except InputError as error:
+                raise InputError(f"{recording.folder or recording.name}: {error}") from error
+            yield frame, people
+        if blank:
+            logging.warning("%s: left out %d frame(s) with an empty map.", recording.name, blank)
+
+    def _blank_views(self, maps: np.ndarray) -> list[View]:
+        views = zip(self.card.views, np.asarray(maps), strict=False)
+        return [view for view, cells in views if not (cells > 0).any()]
 
     def _logs(self, maps: np.ndarray) -> np.ndarray:
         count, shape = len(self.card.views), np.shape(maps)
         if shape[1:] != MAP_SHAPE or not count <= shape[0] <= len(VIEWS):
             raise InputError(f"A frame needs maps of shape {(count, *MAP_SHAPE)}, not {shape}.")
+        if blank := self._blank_views(maps):
+            raise InputError(
+                f"The {blank[0]} map is empty, and this model needs it. Make the maps with "
+                f"`w2b process CAPTURE{' --vertical CAPTURE' * (count > 1)}`"
+                + (", or train a model with `--set input.views=1`." if count > 1 else ".")
+            )
         return log_maps(maps[:count], self.card.downsample)
 
-    def _compare_levels(self, name: str, maps: np.ndarray) -> None:
-        gaps = self._logs(maps).mean(axis=(1, 2)) - self.card.means
-        if (np.abs(gaps) > FAR_DEVIATIONS * np.array(self.card.deviations)).any():
+    def _at_trained_level(self, logs: np.ndarray) -> np.ndarray:
+        """A radar's gain is arbitrary, and a network knows only the one that it was trained on."""
+        deviations = np.array(self.card.deviations)
+        self._gaps.append(logs.mean(axis=(1, 2)) - self.card.means)
+        gaps = np.median(self._gaps, axis=0)
+        if not (is_far := np.abs(gaps) > FAR_DEVIATIONS * deviations).any():
+            return logs
+        contrast = np.ptp(logs, axis=(1, 2))
+        if (is_far & (contrast > 0) & (contrast < deviations)).any():
+            raise InputError(
+                "The maps have far less contrast than those that the model was trained on, as if "
+                "they were logarithms or decibels. Give linear values, as `w2b process` writes."
+            )
+        if not self._told_of_level:
+            self._told_of_level = True
             logging.warning(
-                "%s has values %.2g times those that the model was trained on, so expect it to "
-                "fail. Train on maps that were made as these were.",
-                name,
+                "The maps have values %.2g times those that the model was trained on, so they are "
+                "scaled to match. A model is still at its best on the radar that it knows.",
                 np.exp(gaps[np.abs(gaps).argmax()]),
             )
+        return logs - (gaps * is_far).astype(np.float32)[:, None, None]
