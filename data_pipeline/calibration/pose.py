@@ -7,7 +7,7 @@ import numpy as np
 
 from data_pipeline.camera.rig import CAMERA_AXES, MMVR_AXES, SENSOR_AXES, Pose, axes_matrix
 from data_pipeline.errors import InputError
-from data_pipeline.heatmaps.geometry import Camera
+from data_pipeline.heatmaps.geometry import CAMERA, HEIGHT, WIDTH, Camera
 from data_pipeline.io.tables import NumberTable, find_header, read_table
 from data_pipeline.options import METRES
 
@@ -48,6 +48,11 @@ def read_sightings(path: Path, camera: Camera, camera_axes: str = CAMERA_AXES) -
         table.require(name, np.abs(values) < 1e6, "a finite number")
     if in_pixels:
         pixels = np.column_stack([table.columns["u"], table.columns["v"]])
+        if camera == CAMERA and (pixels > (WIDTH, HEIGHT)).any():
+            raise InputError(
+                f"{path}: has pixels outside MMVR's {WIDTH} x {HEIGHT}, so the camera is another. "
+                "Give its --intrinsics FX,FY,CX,CY."
+            )
         depth = _metres(table, ("depth",))[:, 0]
         table.require("depth", depth > 0, "a distance ahead of the camera")
         seen = camera.unproject(pixels, depth) @ axes_matrix(camera_axes)

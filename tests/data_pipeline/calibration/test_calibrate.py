@@ -201,3 +201,16 @@ def test_process_puts_both_radars_in_the_cameras_frame_and_on_its_clock(calibrat
     calibrate("clock in.csv", "camera,horizontal", [100, 2100], [4, 1004])
     assert w2b("process horizontal --calibration rig.json --out later") == 0
     assert brightest(tmp_path / "later", 102, "hm_hori")[1] == pytest.approx(2.8, abs=0.08)
+
+
+def test_rates_that_the_key_frames_contradict_are_refused(calibrate):
+    frames = "camera,radar", [0, 3000], [10, 1010]
+    assert "No clock drifts that much" in calibrate("clock in.csv --rates 10 30", *frames)
+    assert calibrate("clock in.csv --rates 30 10")["horizontal_drift_ppm"] == 0
+
+
+def test_pixels_of_a_larger_camera_need_its_intrinsics(calibrate):
+    x, y, z = np.random.default_rng(0).uniform((-1, 2, -0.5), (1, 4, 0.5), (9, 3)).T
+    columns = "radar_x,radar_y,radar_z,u,v,depth", x, y, z, 640 + 900 * x / y, 360 - 900 * z / y, y
+    assert "Give its --intrinsics" in calibrate("camera in.csv", *columns)
+    assert calibrate("camera in.csv --intrinsics 900,900,640,360")["rms_mm"] == 0

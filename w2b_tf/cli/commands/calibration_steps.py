@@ -122,7 +122,13 @@ def _clock(flags: Namespace) -> Report:
         if fit.drift_ppm is None:
             notes.append(f"The key frames are too close to show the {view} radar's drift.")
         elif abs(fit.drift_ppm) > 2e4:
-            notes.append(f"No clock drifts as much as the {view} radar's: check --rates.")
+            ratio = f"{fit.clock.radar_frames_per_camera_frame:.4g} {view} frames for each camera's"
+            if flags.rates:
+                raise InputError(
+                    f"{flags.key_frames}: has {ratio}, and --rates has {stated:.4g}. No clock "
+                    "drifts that much. Correct the key frames, or --rates: the camera's is first."
+                )
+            notes.append(f"The key frames give {ratio}.")
     write_json(flags.out, replace(rig, clocks=rig.clocks | clocks))
     return {**report, "notes": notes}
 
