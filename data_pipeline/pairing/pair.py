@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from data_pipeline.mocap.kinect import NO_CLOCK
 from data_pipeline.mounting import LEVEL_HEIGHT_M
 from data_pipeline.pairing.fit import Meeting, Placement
 from data_pipeline.pairing.rhythm import LEAST_OVERLAP_S
-from data_pipeline.pairing.search import LEAST_LOCK, LEAST_MARGIN, Match, search
+from data_pipeline.pairing.search import LEAST_LOCK, LEAST_MARGIN, Match, mirror_lead, search
 from data_pipeline.pairing.sightings import Sightings
 from data_pipeline.pairing.track import JOINT, SkeletonTrack
-from data_pipeline.records import Recording
+from data_pipeline.records import Poses, Recording
 from data_pipeline.skeletons import MARS_19, joint_map
 from data_pipeline.store.manifest import RecordingEntry
 from data_pipeline.store.summary import FLAT_CLOUD, is_flat
@@ -24,8 +24,20 @@ NEAR_S = 1.0  # How well a user who gives an offset is taken to know it.
 LONGEST_S = 3600.0
 LEAST_SPREAD_M = 0.35  # Of a path that fixes the yaw. Lunges reach 0.15, and walks start at 0.5.
 _HEIGHT_SLACK_M = 0.45
+# How wrong a fitted height may be: so much, and so much more for each metre of range.
+_FIT_SLACK_M, _FIT_SLACK_RADIANS = 0.27, 0.04
+_MIRROR_SHARE, _MIRROR_ERRORS = 0.005, 3.0  # Mirrored, MARS's takes have at least 0.008 and 4.2.
 
-Verdict = Literal["paired", "mismatch", "ambiguous_offset", "ambiguous_yaw"]
+# From the best to the worst.
+Verdict = Literal[
+    "paired",
+    "ambiguous_body",
+    "wrong_height",
+    "mirrored",
+    "ambiguous_yaw",
+    "ambiguous_offset",
+    "mismatch",
+]
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,8 @@ class PairingHints:
     within_s: float | None = None
     yaw_degrees: float | None = None
     facing_radar: bool = False
+    body: int | None = None  # From 1.
+    mirrored: str | None = None  # "skeletons" or "neither"
 
     def __post_init__(self) -> None:
         given = {"offset": self.offset_s, "within": self.within_s, "yaw": self.yaw_degrees}
@@ -64,6 +78,8 @@ class Pairing:
     seen: Sightings
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    fitted_height_m: float = math.nan
+    bodies: tuple[int, ...] = (1,)  # The one that was paired, then any that fit as well.
 
 
 def pair(
@@ -74,6 +90,43 @@ def pair(
     seen = seen or Sightings.of(capture)
     if len(seen.frame) < 100:
         raise InputError(f"{capture.name}: the radar saw nobody. Look at it with `w2b view`.")
+    assert motion.poses is not None
+    count = motion.poses.joints.shape[1]
+    if known.body is not None and not 1 <= known.body <= count:
+        raise InputError(f"{motion.name}: --body must be from 1 to {count}, not {known.body}.")
+    found = [
+        replace(pairing, bodies=(body,))
+        for body in ([known.body] if known.body else range(1, count + 1))
+        if (pairing := _on_best_clock(capture, seen, _one_body(motion, body, known), known))
+    ]
+    if not found:
+        low, high = known.window_s
+        raise InputError(
+            f"{capture.name} and {motion.name}: at offsets from {low:g} to {high:g} s they do not "
+            f"overlap for {LEAST_OVERLAP_S:g} s, and for half of the shorter. Record for longer, "
+            "or change --offset or --within."
+        )
+    best, *others = sorted(found, key=lambda p: (get_args(Verdict).index(p.verdict), -p.match.lock))
+    # Someone else who keeps step, as in a class, fits wherever they stand.
+    rivals = [p.bodies[0] for p in others if p.verdict == best.verdict == "paired"]
+    if rivals:
+        return replace(best, verdict="ambiguous_body", bodies=(*best.bodies, *rivals))
+    return best
+
+
+def _one_body(motion: Recording, body: int, known: PairingHints) -> Recording:
+    assert motion.poses is not None
+    skeleton = motion.poses.skeleton
+    joints, valid = motion.poses.joints[:, [body - 1]], motion.poses.valid[:, [body - 1]]
+    if known.mirrored == "skeletons":
+        twins = list(skeleton.mirror)
+        joints, valid = joints[:, :, twins] * np.array([-1, 1, 1], np.float32), valid[:, :, twins]
+    return replace(motion, poses=Poses(joints, valid, skeleton))
+
+
+def _on_best_clock(
+    capture: Recording, seen: Sightings, motion: Recording, known: PairingHints
+) -> Pairing | None:
     clocks = [(seen, motion)]
     if NO_CLOCK in motion.notes:
         clocks.insert(0, _row_for_row(seen, capture.frame_rate, motion))
@@ -83,14 +136,7 @@ def pair(
             found.append(pairing)
             if pairing.match.lock >= LEAST_LOCK and pairing.match.margin >= LEAST_MARGIN:
                 break
-    if not found:
-        low, high = known.window_s
-        raise InputError(
-            f"{capture.name} and {motion.name}: at offsets from {low:g} to {high:g} s they do not "
-            f"overlap for {LEAST_OVERLAP_S:g} s, and for half of the shorter. Record for longer, "
-            "or change --offset or --within."
-        )
-    return max(found, key=lambda pairing: pairing.match.lock)
+    return max(found, key=lambda p: (p.verdict != "mismatch", p.match.lock), default=None)
 
 
 def _check(capture: Recording, motion: Recording) -> None:
@@ -129,20 +175,33 @@ def _pair(
     track = SkeletonTrack(time_s, (track.joints @ level.T - floor).astype(np.float32))
     body, mounting = track.reflectors(), capture.mounting
 
-    yaw = _facing_yaw(track, seen) if known.facing_radar else known.yaw_degrees
-    tilt = mounting.tilt_degrees if mounting else 0.0
-    starts = [Placement(y, 0, 0, 0, tilt) for y in (range(0, 360, 30) if yaw is None else [yaw])]
+    def starts(points: Sightings) -> list[Placement]:
+        yaw = _facing_yaw(track, points) if known.facing_radar else known.yaw_degrees
+        tilt = mounting.tilt_degrees if mounting else 0.0
+        return [Placement(y, 0, 0, 0, tilt) for y in (range(0, 360, 30) if yaw is None else [yaw])]
+
+    def is_mirrored(match: Match) -> bool:
+        other = seen.mirrored()
+        if match.lock >= LEAST_LOCK:
+            share, errors = mirror_lead(seen, body, match, starts(other), free)
+            return share >= _MIRROR_SHARE and errors >= _MIRROR_ERRORS
+        again = search(other, body, known.window_s, starts(other), free)
+        return again is not None and again.lock >= LEAST_LOCK and again.margin >= LEAST_MARGIN
+
+    has_yaw = known.facing_radar or known.yaw_degrees is not None
     # The height is fitted even if it is known, since a radar's points may all read high.
-    free = ["x", "y", "height", *["yaw"] * (yaw is None)]
-    if (match := search(seen, body, known.window_s, starts, free)) is None:
+    free = ["x", "y", "height", *["yaw"] * (not has_yaw)]
+    if (match := search(seen, body, known.window_s, starts(seen), free)) is None:
         return None
 
     meeting, placement = Meeting(seen.thinned(5000), body, match.offset_s), match.placement
     posed = track.at(seen.frame_time_s - match.offset_s)
     spread_m = _spread_m(posed)
     walks, warnings = spread_m >= LEAST_SPREAD_M, []
+    range_m, is_misplaced = np.median(np.linalg.norm(seen.xyz, axis=1)), False
     if mounting:
-        if abs(placement.height - mounting.height_m) > _HEIGHT_SLACK_M:
+        slack_m = _FIT_SLACK_M + _FIT_SLACK_RADIANS * range_m
+        if is_misplaced := abs(placement.height - mounting.height_m) > slack_m:
             warnings.append(
                 f"The points suggest that the radar is {placement.height:.1f} m high, not "
                 f"{mounting.height_m:g}. Check --height and --tilt, or the .cfg's sensorPosition."
@@ -155,16 +214,17 @@ def _pair(
         warnings.append(_unmounted(placement))
     placement = placement._replace(yaw=(placement.yaw + 180) % 360 - 180)
 
-    exact = known.within_s == 0
     verdict: Verdict = "paired"
-    if match.lock < LEAST_LOCK and not exact:
+    if not known.mirrored and (has_yaw or walks) and is_mirrored(match):
+        verdict = "mirrored"
+    elif match.lock < LEAST_LOCK:
         verdict = "mismatch"
     elif match.margin < LEAST_MARGIN:
         verdict = "ambiguous_offset"
-    elif yaw is None and not walks:
+    elif not (has_yaw or walks):
         verdict = "ambiguous_yaw"
-    if match.lock < LEAST_LOCK and exact:
-        warnings.append("At this --offset, the points do not keep step with the skeletons.")
+    elif is_misplaced:
+        verdict = "wrong_height"
 
     rotation, translation = placement.rotation @ level, placement.apply(-floor)
     joints = SkeletonTrack(time_s, as_read).at(seen.frame_time_s - match.offset_s)
@@ -180,6 +240,7 @@ def _pair(
         seen=seen,
         notes=motion.notes,
         warnings=tuple(warnings),
+        fitted_height_m=match.placement.height,
     )
 
 

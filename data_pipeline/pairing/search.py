@@ -94,6 +94,24 @@ def search(
     return Match(offset_s, placement, _lock(many, body, offset_s, placement), rival_s, margin)
 
 
+def mirror_lead(
+    seen: Sightings,
+    body: BodySamples,
+    match: Match,
+    starts: Sequence[Placement],
+    free: Sequence[str],
+) -> tuple[float, float]:
+    """How much better the points fit with left and right swapped, from these `starts`: as a share
+    of their score, and in standard errors."""
+    many, offset_s = seen.thinned(_MANY), match.offset_s
+    other, _ = _place(Meeting(seen.thinned(_FEW).mirrored(), body, offset_s), starts, free)
+    other = Meeting(seen.thinned(_SOME).mirrored(), body, offset_s).improved(other, free, 15)
+    [own] = _scores(many, body, [offset_s], match.placement)
+    leads = _scores(many.mirrored(), body, [offset_s], other)[0] - own
+    stretch = (many.time_s // _WITNESS_S).astype(int)
+    return float(np.nansum(leads) / (np.nansum(own) + 1e-9)), _standard_errors(leads, stretch)
+
+
 def _peaks(offsets: np.ndarray, scores: np.ndarray, count: int) -> list[float]:
     """The highest first. Either end may be one."""
     step_s = offsets[1] - offsets[0] if len(offsets) > 1 else APART_S

@@ -1,6 +1,6 @@
 """The radar's side of a pairing: the points of the person whom the tracker follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,9 @@ class Sightings:
     def chosen(self, rows: np.ndarray) -> "Sightings":
         doppler = None if self.doppler is None else self.doppler[rows]
         return Sightings(self.frame[rows], self.xyz[rows], doppler, self.frame_time_s)
+
+    def mirrored(self) -> "Sightings":
+        return replace(self, xyz=self.xyz * np.array([-1, 1, 1], self.xyz.dtype))
 
     def thinned(self, most: int) -> "Sightings":
         count = len(self.frame)

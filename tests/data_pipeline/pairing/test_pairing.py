@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -176,3 +177,50 @@ def test_on_mars_the_hardest_stranger_is_refused_and_the_person_is_not(real_mars
         for r in (part(own, 200), other)
     ]
     assert verdicts == ["paired", "mismatch"]
+
+
+MIRROR = np.array([-1, 1, 1, 1, 1], np.float32)
+
+
+def test_a_mirrored_radar_is_refused_and_either_sensor_can_be_blamed(command, tmp_path):
+    capture, room = scene("walk")
+    mirrored = replace(capture, points=capture.points * MIRROR)
+    code, report, message = command(mirrored, room)
+    assert (code, report["verdict"]) == (1, "mirrored")
+    assert "--mirrored skeletons" in message
+
+    assert command(mirrored, room, "--mirrored skeletons")[0] == 0
+    store = Store(tmp_path / "data")
+    joints, valid = store.labels(range(len(store.index)))
+    true = joints_of(capture)[store.index["number"]][:, MARS_19.mirror] * MIRROR[:3]
+    assert np.linalg.norm(joints - true, axis=-1)[valid].mean() < 0.06
+
+
+def test_a_height_that_disagrees_is_refused_and_the_advised_one_is_not(command):
+    code, report, message = command(*scene("walk"), "--height 1.8")
+    assert (code, report["verdict"]) == (1, "wrong_height")
+    advice = re.search(r"or give (--height \d\.\d\d)", message)[1]
+    assert command(*scene("walk"), advice)[0] == 0
+
+
+def test_an_exact_offset_that_disagrees_is_refused():
+    capture, room = scene("walk")
+    told = PairingHints(offset_s=LATE / RATE + 1, within_s=0)
+    assert pair(capture, as_kinect(*filmed(room)), told).verdict == "mismatch"
+
+
+def test_of_several_bodies_the_one_that_keeps_step_is_paired():
+    capture, room = scene("walk")
+    own, time_s = filmed(room)
+    near = PairingHints(offset_s=LATE / RATE, within_s=0.3)
+
+    def beside(other):
+        joints = np.stack([other, own], axis=1).astype(np.float32)
+        poses = Poses(joints, np.ones(joints.shape[:3], bool), MARS_19)
+        return replace(as_kinect(own, time_s), poses=poses)
+
+    found = pair(capture, beside(filmed(scene("both_arms")[1])[0]), near)
+    assert (found.verdict, found.bodies) == ("paired", (2,))
+    assert error_m(found.joints, capture) < 0.05
+    assert pair(capture, beside(own + 1), near).verdict == "ambiguous_body"
+    assert pair(capture, beside(own + 1), replace(near, body=2)).verdict == "paired"

@@ -19,17 +19,18 @@ from data_pipeline.skeletons import MARS_19, SKELETONS, joint_map
 from w2b_tf.cli.flags.reading import add_reading_flags, reading_options
 
 if TYPE_CHECKING:
-    from data_pipeline.pairing.pair import Pairing
+    from data_pipeline.pairing.pair import Pairing, PairingHints
 
 PICTURE = "pairing.png"
 REPORT = "pairing.json"
-_FORMATS = {".bvh": "bvh", ".trc": "trc", ".csv": "kinect", ".tsv": "kinect", ".txt": "kinect"}
+_FORMATS = {f".{name}": name for name in ("bvh", "c3d", "trc")}
+_FORMATS |= dict.fromkeys((".csv", ".tsv", ".txt"), "kinect")
 
 
 def add_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("capture", type=Path, metavar="CAPTURE")
-    add("skeletons", type=Path, metavar="SKELETONS", help="one person: Kinect .csv, .bvh or .trc")
+    add("skeletons", type=Path, metavar="SKELETONS", help="a Kinect .csv, .bvh, .trc or .c3d")
     add("--out", type=Path, required=True, metavar="DATA", help="a new folder")
     add("--picture", type=Path, metavar="PNG", help="draw the best fit, even one that is refused")
     add(
@@ -44,6 +45,14 @@ def add_flags(parser: ArgumentParser) -> None:
     add = known.add_argument
     add("--offset", type=float, metavar="S", help="how long after the capture the skeletons start")
     add("--within", type=float, metavar="S", help="of --offset: 1, or with none 60; 0 is exact")
+    add(
+        "--body", type=int, metavar="N", help="which of several, from 1; by default the one in step"
+    )
+    add(
+        "--mirrored",
+        choices=("skeletons", "neither"),
+        help="whether the skeletons are a mirror image. For a mirrored radar, give --axes",
+    )
     add = known.add_mutually_exclusive_group().add_argument
     add(
         "--yaw",
@@ -71,7 +80,9 @@ def run(flags: Namespace) -> None:
     require_unused(flags.out, "--out")
     if flags.picture and flags.picture.exists():
         raise InputError(f"{flags.picture}: already exists. Choose another --picture.")
-    known = PairingHints(flags.offset, flags.within, flags.yaw, flags.facing_radar)
+    known = PairingHints(
+        flags.offset, flags.within, flags.yaw, flags.facing_radar, flags.body, flags.mirrored
+    )
     motion = _read_skeletons(flags)
     assert motion.poses is not None
     source, target = motion.poses.skeleton, SKELETONS[flags.skeleton]
@@ -79,7 +90,7 @@ def run(flags: Namespace) -> None:
     capture = read_capture(flags.capture, reading_options(flags))
 
     pairing = pair(capture, motion, known)
-    report, refusal = _report(pairing, capture), _refusal(pairing)
+    report, refusal = _report(pairing, capture), _refusal(pairing, known)
     pictures = [flags.picture] if flags.picture else []
     if not refusal:
         written = write_store(labelled(capture, pairing, source, target), flags.out, "paired")
@@ -107,7 +118,7 @@ def _read_skeletons(flags: Namespace) -> Recording:
     path = flags.skeletons
     name = _FORMATS.get(path.suffix.lower())
     if name is None or path.is_dir():
-        raise InputError(f"{path}: SKELETONS must be one .csv, .bvh or .trc file.")
+        raise InputError(f"{path}: SKELETONS must be one .csv, .bvh, .trc or .c3d file.")
     try:
         options = Options(
             frame_rate=flags.skeleton_rate, unit=flags.skeleton_unit, up=flags.skeleton_up
@@ -139,8 +150,11 @@ def _report(pairing: Pairing, capture: Recording) -> dict[str, Any]:
         "translation_m": pairing.translation.round(4).tolist(),
         "path_spread_m": round(pairing.spread_m, 2),
         "residual_mm": round(1000 * pairing.residual_m),
+        "body": pairing.bodies[0],
         "notes": [*capture.notes, *pairing.notes],
-        "warnings": list(pairing.warnings) if pairing.verdict != "mismatch" else [],
+        "warnings": list(pairing.warnings)
+        if pairing.verdict not in ("mismatch", "mirrored")
+        else [],
     }
 
 
@@ -152,6 +166,7 @@ def _in_words(report: dict[str, Any]) -> str:
         rival = f"margin {report['margin']:.1f} over {report['rival_offset_s']:.2f} s"
     return (
         f"verdict: {report['verdict'].replace('_', ' ')}\n"
+        f"body: {report['body']}\n"
         f"offset: {offset_s:.2f} s (the skeletons start that long {order} the capture)\n"
         f"evidence: lock {report['lock']:.2f}, {rival}\n"
         f"transform: yaw {report['yaw_degrees']:z.1f} degrees, then a shift of {shift} m\n"
@@ -160,13 +175,29 @@ def _in_words(report: dict[str, Any]) -> str:
     )
 
 
-def _refusal(pairing: Pairing) -> str | None:
+def _refusal(pairing: Pairing, known: PairingHints) -> str | None:
     match = pairing.match
+    search = "widen --within" if known.offset_s is None else "leave out --offset and --within"
     return {
         "mismatch": (
             "these skeletons do not keep step with the capture at any offset tried. They may be "
             "another person's or another take's. If not, check both frame rates (--frame_rate, "
-            "--skeleton_rate), or widen --within."
+            f"--skeleton_rate), or {search}."
+        ),
+        "mirrored": (
+            "the points fit better with left and right swapped, so one sensor gives a mirror "
+            "image. See in `w2b view` which. If it is the radar, give --axes left,ahead,up, here "
+            "and wherever its captures are read. If it is the camera, give --mirrored skeletons. "
+            "If both are true, check any --yaw, and give --mirrored neither."
+        ),
+        "wrong_height": (
+            f"the points put the radar {pairing.fitted_height_m:.2f} m above the floor, not "
+            f"{match.placement.height:g}, so the labels would miss them. Measure --height and "
+            f"--tilt again, or give --height {max(pairing.fitted_height_m, 0):.2f}."
+        ),
+        "ambiguous_body": (
+            f"bodies {' and '.join(map(str, sorted(pairing.bodies)))} keep step with the capture "
+            f"alike. Say whom the radar saw, as in --body {pairing.bodies[0]}."
         ),
         "ambiguous_offset": (
             f"the motion does not fix the clock offset: {match.offset_s:.2f} s and "
