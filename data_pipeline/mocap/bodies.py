@@ -36,14 +36,20 @@ def sort_rows(
 
     hops = _hops(xyz[seen])
     ids = _ids(header, table, xyz, seen, taken, is_mixed=bool(len(hops)))
-    changes = seen[1:][ids[seen[1:]] != ids[seen[:-1]]]
-    # A camera renames someone whom it has lost. It never goes back to an earlier name.
-    if not len(hops) and len(changes) < max(len(set(ids[seen])), 1):
+    is_change = ids[seen[1:]] != ids[seen[:-1]]
+    changes = seen[1:][is_change]
+    is_together = key is not None and (np.diff(key[seen])[is_change] == 0).any()
+    # A camera renames someone whom it has lost, but seldom.
+    if not (len(hops) or is_together or len(changes) > max(len(set(ids[seen])), len(seen) / 20)):
         rows = every if key is None else every[is_seen | _is_lone_blank(key, is_seen)]
         return rows, {"": rows}
     if key is None or not len(changes):
         line = table.lines[changes[0] if len(changes) else seen[hops[0]]]
-        lacking = "a Frame or Time column" if key is None else "a Body column, with each one's id"
+        lacking = (
+            "a number in every row's Frame or Time"
+            if key is None
+            else "a Body column, with each one's id"
+        )
         raise InputError(
             f"{table.path}, line {line}: has rows for several bodies. Add {lacking}, or keep the "
             "rows of one person only."
@@ -100,7 +106,7 @@ def _ids(
             continue
         steps = _gaps(xyz[own[:-1][same]], xyz[own[1:][same]])
         is_steady = place in named or not len(_hops(xyz[own]))
-        if is_steady and steps.mean() < 0.9 * least:
+        if is_steady and np.median(steps) < _APART and steps.mean() < 0.9 * least:
             best, least = np.char.add(f"{header.names[place].strip()} ", column), steps.mean()
     return best
 

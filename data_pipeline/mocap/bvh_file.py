@@ -18,7 +18,8 @@ MAX_JOINTS = 1_000
 MAX_JOINT_FRAMES = 50_000_000
 
 _MOTION = re.compile(r"MOTION\s+Frames\s*:\s*(\d{1,18})\s+Frame\s+Time\s*:[ \t]*(\S+)", re.I)
-_JOINT = re.compile(r"^[ \t]*(ROOT|JOINT)[ \t]+([^{\n]+)", re.M)
+_JOINT = re.compile(r"^[ \t]*(ROOT|JOINT)[ \t]+([^{\n]+)", re.M | re.I)
+_KEYWORD = re.compile(r"\b(hierarchy|root|joint|offset|channels|end +site|[xyz](po|ro)\w+)\b", re.I)
 _CHANNEL = re.compile("([xyz])(position|rotation)", re.I)
 _REMEDY = "Copy or export it again."
 
@@ -95,6 +96,7 @@ def _read_hierarchy(path: Path, text: str) -> BvhHierarchy:
     # never returns from a file that ends early. So it is given a copy that has none of these.
     numbers = iter(range(len(names)))
     plain = _JOINT.sub(lambda match: f"{match[1]} {next(numbers)}", text)
+    plain = _KEYWORD.sub(_as_specified, plain)
     plain = re.sub("[{}]", r"\n\g<0>\n", plain[max(plain.find("HIERARCHY"), 0) :])
     try:
         with tempfile.TemporaryDirectory() as folder:
@@ -112,6 +114,11 @@ def _read_hierarchy(path: Path, text: str) -> BvhHierarchy:
         if not (np.isfinite(offset).all() and all(map(_CHANNEL.fullmatch, own))):
             raise InputError(f"{path}: joint {name!r} has a bad OFFSET or CHANNELS. {_REMEDY}")
     return BvhHierarchy(names, parents, np.array(offsets), channels)
+
+
+def _as_specified(keyword: re.Match[str]) -> str:
+    words = keyword[0].split()
+    return " ".join(words).title() if keyword[2] or words[1:] else keyword[0].upper()
 
 
 def _flattened(root: Any, names: list[str]) -> list[tuple]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 from data_pipeline.errors import InputError
@@ -72,13 +71,15 @@ def _joined(
     """A joint's name may stand over each of its columns, or over any one of them."""
     upper = upper + [""] * len(lower)
     names = [own if own.strip() else upper[i] for i, own in enumerate(lower)]
-    is_by_axis = len({match["axis"] for match in list(axes.values())[:3]}) == 1
-    starts = [i for i, match in axes.items() if is_by_axis or match["axis"] in "xX"]
-    for start, stop in pairwise([*starts, len(lower)]):
-        columns = [i for i in range(start, stop) if i in axes][:3]
+    groups: list[dict[str, int]] = []
+    for i, match in axes.items():
+        if not groups or match["axis"].lower() in groups[-1]:
+            groups.append({})
+        groups[-1][match["axis"].lower()] = i
+    for columns in (list(group.values()) for group in groups):
         name = next((upper[i].strip() for i in columns if upper[i].strip()), "")
         # Motive gives each bone's rotation the same axes as its position.
-        is_turn = any(_TURN.match(cell) for row in above for cell in row[start : start + 1])
+        is_turn = any(_TURN.match(cell) for row in above for cell in row[columns[0] :][:1])
         for i in columns:
             names[i] = "-" if is_turn else f"{name}_{axes[i]['axis']}{axes[i]['unit']}"
     return names

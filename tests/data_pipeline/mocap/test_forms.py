@@ -66,8 +66,9 @@ def bvh_with_no_head():
     return f"{root}MOTION\nFrames: 1\nFrame Time: 0.033333\n{'0 ' * 16}\n"
 
 
-def test_the_end_of_the_neck_is_the_head(read):
-    assert read(bvh_with_no_head(), ".bvh").poses.joints[0, 0, 15, 2] == pytest.approx(1.62)
+@pytest.mark.parametrize("case", [str, str.lower, str.upper])
+def test_the_end_of_the_neck_is_the_head(read, case):
+    assert read(case(bvh_with_no_head()), ".bvh").poses.joints[0, 0, 15, 2] == pytest.approx(1.62)
 
 
 def test_a_unit_that_makes_a_bvh_body_no_human_is_refused(read):
@@ -75,15 +76,16 @@ def test_a_unit_that_makes_a_bvh_body_no_human_is_refused(read):
         read(bvh_with_no_head(), ".bvh", unit="m")
 
 
+@pytest.mark.parametrize("step", [1, -1])
 @pytest.mark.parametrize("over", ["{0};;", "{0};{0};{0}", ";{0};", "Ann:{0};;"])
-def test_two_header_rows(read, over):
+def test_two_header_rows(read, over, step):
     rows = [
         ["Take 1"],
         ["Time", *map(over.format, KINECT_2)],
         ["", *"XYZ" * 19],
         *([str(t), *map(str, pose.ravel())] for t, pose in zip(2 * TIME_S, TRUTH, strict=True)),
     ]
-    take = read("".join(";".join(row) + ";\n" for row in rows))
+    take = read("".join(";".join(";".join(row).split(";")[::step]) + ";\n" for row in rows))
     np.testing.assert_allclose(take.poses.joints[:, 0], TRUTH, atol=1e-5)
     assert take.frame_rate == pytest.approx(15)
 
