@@ -50,6 +50,8 @@ def read_bvh(path: Path) -> tuple[BvhHierarchy, np.ndarray, float]:
         raise InputError(
             f"{path}: not UTF-8 text (byte {error.start}). Save it as UTF-8."
         ) from error
+    if "." not in text.rpartition("MOTION")[2]:  # Spaces part the numbers, so commas are decimal.
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     motion = _MOTION.search(text)
     if not motion:
         raise InputError(

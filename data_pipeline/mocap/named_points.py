@@ -146,9 +146,9 @@ def motion(
     if _is_mirrored(joints):
         joints[..., 0] *= -1
         notes.append("The feet pointed backwards, so the axes are taken to be left-handed.")
-    joints = joints.reshape(people.shape).astype(np.float32)
-    valid = np.isfinite(joints).all(axis=-1)
-    poses = Poses(np.where(valid[..., None], joints, 0), valid, MARS_19)
+    people = joints.reshape(people.shape).astype(np.float32)
+    valid = np.isfinite(people).all(axis=-1)
+    poses = Poses(np.where(valid[..., None], people, 0), valid, MARS_19)
     unlabelled = int((~valid[:, :, 0].any(axis=1)).sum())
     return replace(
         Recording.of_motion(path.name, poses, times.rate),

@@ -66,7 +66,7 @@ def bvh_with_no_head():
     return f"{root}MOTION\nFrames: 1\nFrame Time: 0.033333\n{'0 ' * 16}\n"
 
 
-@pytest.mark.parametrize("case", [str, str.lower, str.upper])
+@pytest.mark.parametrize("case", [str, str.lower, str.upper, lambda text: text.replace(".", ",")])
 def test_the_end_of_the_neck_is_the_head(read, case):
     assert read(case(bvh_with_no_head()), ".bvh").poses.joints[0, 0, 15, 2] == pytest.approx(1.62)
 
