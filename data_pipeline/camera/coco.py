@@ -44,7 +44,8 @@ class _Labels:
             self._labelled = self._frames_covered(set(numbers.values()), bool(file.images))
         every = {i: a for i, a in enumerate(file.annotations) if a.category_id == person.id}
         self._read_conventions(list(every.values()), person.keypoints)
-        camera = self._camera(size, recording, options)
+        has_radar_boxes = all(a.horizontal_box and a.vertical_box for a in every.values())
+        camera = self._camera(size, recording, options, has_radar_boxes)
         is_assumed = camera is CAMERA
         self._scale = np.array([CAMERA.fx / camera.fx, CAMERA.fy / camera.fy])
         self._shift = (CAMERA.cx, CAMERA.cy) - self._scale * (camera.cx, camera.cy)
@@ -68,7 +69,7 @@ class _Labels:
                 f"{path}: no person is left ({why or 'it has none'}). Check the file, --min_score "
                 "and --exclude."
             )
-        if not all(a.horizontal_box and a.vertical_box for a in every.values()):
+        if not has_radar_boxes:
             self.notes.append("The radar boxes are estimated from the image boxes and the maps.")
 
     def _frames_covered(self, numbers: set[int], listed: bool) -> set[int]:
@@ -93,19 +94,24 @@ class _Labels:
         self._has_masks = any(annotation.segmentation for annotation in annotations)
 
     def _camera(
-        self, size: tuple[int, int] | None, recording: HeatmapRecording, options: Options
+        self,
+        size: tuple[int, int] | None,
+        recording: HeatmapRecording,
+        options: Options,
+        has_radar_boxes: bool,
     ) -> Camera:
         if options.intrinsics:
             return Camera(*options.intrinsic_values)
         origin = read_origin(recording.folder, int(self._numbers[0])) if recording.folder else None
-        if not origin and size in (None, IMAGE_SHAPE):
-            self.notes.append("The maps and images are like MMVR's, so its camera is assumed.")
-            return CAMERA
         if origin and (camera := origin.camera):
             middle = 2 * np.array([camera.cy, camera.cx])
             if size is None or np.allclose(middle, size, rtol=0.15):  # Or the images were resized.
                 self.notes.append("The camera is the one that the maps were calibrated with.")
                 return camera
+        # Labels with radar boxes are as w2b writes them, which is for MMVR's camera.
+        if (has_radar_boxes or not origin) and size in (None, IMAGE_SHAPE):
+            self.notes.append("The labels are like MMVR's, so its camera is assumed.")
+            return CAMERA
         images = f"{size[1]} x {size[0]} images" if size else "images"
         raise InputError(
             f"{self._path}: labels the {images} of an unknown camera, and a wrong angle of view "

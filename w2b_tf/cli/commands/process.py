@@ -133,7 +133,7 @@ def _chain(flags: Namespace, view: View, capture: RawCapture, static: str) -> di
 
 
 def _make_maps(flags: Namespace, captures: dict[View, RawCapture]) -> tuple[dict[str, Any], str]:
-    from data_pipeline.camera.rig import Rig, read_rig
+    from data_pipeline.camera.rig import MMVR_POSES, Rig, read_rig
     from data_pipeline.signal.frame_plan import plan_frames
     from data_pipeline.signal.maps import Mapper
     from data_pipeline.signal.process import map_frames, write_maps
@@ -148,7 +148,8 @@ def _make_maps(flags: Namespace, captures: dict[View, RawCapture]) -> tuple[dict
     if len(captures) > 1 and not (rig.starts or rig.clocks):
         logging.info("With no calibrated clock, both radars are taken to start together.")
     frames = map_frames(captures, mappers, plan, flags.gain or 1.0)
-    origin = Origin(plan.frame_rate, None if rig.camera == CAMERA else rig.camera)
+    knows_camera = rig.camera != CAMERA or rig.poses == MMVR_POSES  # Else it is only the default.
+    origin = Origin(plan.frame_rate, rig.camera if knows_camera else None)
     median = write_maps(flags.out, _with_progress(frames, plan.numbers), origin)
 
     first, rate = plan.numbers[0], round(plan.frame_rate, 3)
