@@ -71,13 +71,17 @@ def read_cfg_text(path: Path) -> str:
 
 def words_of(line: str) -> list[str]:
     """The command and its arguments, or nothing for a comment."""
-    return re.split(r"[%#]", line)[0].replace("\N{MINUS SIGN}", "-").split()
+    command = re.split(r"[%#]|//", line)[0].rpartition(":/>")[2]  # After any console's prompt.
+    # A spreadsheet's separator follows the command's name. Any other comma may be a decimal one.
+    separator = re.match(r'[\s"]*(?:[A-Za-z]\w*"?)?([,;])', command)
+    blanks = rf'["{separator[1] if separator else ""}]|;\s*$'
+    return re.sub(blanks, " ", command).replace("\N{MINUS SIGN}", "-").split()
 
 
 def arguments_of(command: str, text: str) -> list[str]:
     """Those of the last line with this command, which is the one that counts."""
     lines = map(words_of, reversed(text.splitlines()))
-    return next((words[1:] for words in lines if words[:1] == [command]), [])
+    return next((w[1:] for w in lines if w and w[0].casefold() == command.casefold()), [])
 
 
 def parse_cfg(lines: Iterable[str], source: str) -> TiConfig:
@@ -101,6 +105,8 @@ def parse_cfg(lines: Iterable[str], source: str) -> TiConfig:
         for chirp in chirps:
             mask |= int(chirp[7])
         mask = mask or int(last["channelCfg"][1])
+        if mask > 15:  # The xWRL6844 has two bits for each transmitter.
+            mask = (mask | mask >> 1) & 0x55
         config = replace(
             config,
             receivers=int(last["channelCfg"][0]).bit_count(),

@@ -75,6 +75,27 @@ def test_files_as_people_save_them(read):
 
 
 @pytest.mark.parametrize(
+    "saved",
+    [
+        CFG.replace(" ", ","),
+        CFG.replace(" ", ";").replace("\n", ";;\n;;;\n"),
+        re.sub(r"(?m)^(\w.*)", r'"\1"', CFG),
+        CFG.replace("\n", "; // note\n"),
+        CFG.replace("\n", "\nDone\nmmwDemo:/>"),
+        "My radar\r" + CFG.upper().replace("\n", "\r"),
+    ],
+    ids=["commas", "semicolons", "quotes", "as code", "console", "title and capitals"],
+)
+def test_other_separators_and_a_consoles_log(read, saved):
+    assert read(saved) == read(CFG)
+
+
+def test_an_xwrl6844_has_four_transmitters(read):
+    config = read("channelCfg 153 255 0\nframeCfg 64 0 1358 1 100 0")
+    assert (config.receivers, config.transmitters) == (4, 4)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("[metadata]\nname = x", "no frameCfg"),
