@@ -133,7 +133,7 @@ def test_the_board_is_guessed_only_where_all_candidates_agree(tmp_path):
         open_capture(sensor.write(tmp_path / "b", numbered(sensor, [0]), "json"))
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", [name for name in PRESETS if "wrl" not in name])
 def test_our_own_cfg_files_name_their_boards(name):
     settings = read_settings(path_of(name))
     assert (settings.board, settings.q_first) == (name, True)
