@@ -4,16 +4,18 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from absl import logging
 
-from data_pipeline.boards import presets
+from data_pipeline.boards import memory, presets
 from data_pipeline.boards.connection import Connection
-from data_pipeline.boards.ports import find_ports
-from data_pipeline.boards.script import read_script
+from data_pipeline.boards.dialogue import RESET
+from data_pipeline.boards.ports import SerialPorts, find_ports
+from data_pipeline.boards.running import Running
+from data_pipeline.boards.script import Script, read_script, safe_period_ms
 from data_pipeline.captures.assemble import settings_of
 from data_pipeline.captures.recorded_file import Chunk, Setup, Writer
 from data_pipeline.captures.ti_frames import Framer
@@ -36,18 +38,23 @@ class Choice:
 
 
 class Board:
-    """Making one finds and questions the board. The sensor runs only while `frames` does."""
+    """Making one finds and questions the board. `frames` starts the sensor, if it has to."""
 
     def __init__(self, choice: Choice, options: Options) -> None:
         if options.cfg and choice.board:
             raise InputError("--board chooses one of w2b's own .cfg files. Give it or --cfg.")
-        script = read_script(options.cfg) if options.cfg else None
+        script = read_script(options.cfg, options) if options.cfg else None
         self._choice = choice
         self._writer: Writer | None = None
         self._connection = self._connect(None)
-        self.ports, self.identity = self._connection.ports, self._connection.identity
+        self._serial_number, self.identity = self.ports.serial_number, self._connection.identity
+        self._last_sent = memory.path_of(self._serial_number, "last.cfg")
         try:
-            self.script = script or read_script(self._own_cfg())
+            if running := self._connection.running:
+                self.script = self._running_script(running, script, options)
+            else:
+                self.script = script or self._own_script(options)
+                self._note_overflow()
             self.settings = settings_of(replace(options, cfg=None), self.script.config)
         except BaseException:
             self.close()
@@ -55,19 +62,57 @@ class Board:
         self.framer = Framer(self.script.text, self.settings)
         self._unix_offset_s = time.time() - time.monotonic()
 
+    @property
+    def ports(self) -> SerialPorts:
+        return self._connection.ports
+
     def _connect(self, serial_number: str | None) -> Connection:
         named = (self._choice.command_port, self._choice.data_port)
-        return Connection(find_ports(*named, serial_number), may_swap=not any(named))
+        ports = find_ports(*named, serial_number)
+        return Connection(ports, may_swap=not any(named), data_baud=self._choice.data_baud)
 
-    def _own_cfg(self) -> Path:
-        name = presets.choose(self.identity, self.ports.command, self._choice.board)
-        if name == "iwr6843isk" and not self._choice.board:
-            logging.warning(
-                "The firmware is for the ISK's antennas, so the board is taken to be an ISK. On an "
-                "AOP or ODS board, flash its own firmware, or the angles will be wrong. "
-                "--board iwr6843isk silences this."
+    def _own_script(self, options: Options) -> Script:
+        # By firmware too, since one carrier board takes several boards of antennas in turn.
+        answer = memory.path_of(self._serial_number, f"{self.identity._replace(sdk=None)}.txt")
+        named = self._choice.board
+        if not named and (recalled := memory.recall(answer).strip()) in presets.PRESETS:
+            logging.info("It is an %s, as you said before. --board changes that.", recalled)
+            named = recalled
+        name = presets.choose(self.identity, self.ports.command, named)
+        if named:
+            memory.keep(answer, name)
+        return read_script(presets.path_of(name, self.identity.is_tracker), options)
+
+    def _running_script(self, running: Running, given: Script | None, options: Options) -> Script:
+        """Refuses settings that were asked for, if there is any sign that it runs with others."""
+        wanted = self._own_script(options) if self._choice.board else given
+        last = None
+        with suppress(InputError):
+            last = read_script(self._last_sent, options) if self._last_sent else None
+        if wanted and not (running.fits(wanted) and (last or wanted).commands == wanted.commands):
+            raise InputError(
+                f"{self.ports.command}: is already streaming, a frame every {running.period_ms} "
+                f"ms, with other settings than {wanted.path}, and takes no new ones. {RESET} Or "
+                "leave out --cfg and --board, to take it as it is."
             )
-        return presets.path_of(name)
+        logging.info(
+            "It is already streaming, a frame every %d ms, and is taken as it is. To give it new "
+            "settings, press reset first.",
+            running.period_ms,
+        )
+        return wanted or (last if last and running.fits(last) else running.as_script())
+
+    def _note_overflow(self) -> None:
+        script = self.script
+        safe_ms = safe_period_ms(script, self._choice.data_baud or script.data_baud)
+        if safe_ms > round(1000 / (script.config.frame_rate or 1)):
+            logging.warning(
+                "%s: a frame with many points will not fit on the port in time, and the firmware "
+                "then halts until a reset. To rule that out, make frameCfg's 5th number %d, "
+                "and have guiMonitor send only the points.",
+                script.path,
+                safe_ms,
+            )
 
     def record_to(self, path: Path, overwrite: bool) -> None:
         script = self.script
@@ -94,7 +139,7 @@ class Board:
                     self._reconnect()
                 for chunks in self._run():
                     if chunks and trouble:
-                        logging.info("The board is back, on %s.", self._connection.ports.command)
+                        logging.info("The board is back, on %s.", self.ports.command)
                         trouble = None
                     if chunks and end_s is None:
                         end_s = time.monotonic() + seconds
@@ -111,9 +156,10 @@ class Board:
 
     def _run(self) -> Iterator[list[Chunk]]:
         """One run of the sensor. Its chunks are held back until there is a packet in them."""
-        baud = self._choice.data_baud or self.script.data_baud
+        if self.script.settings and not self._connection.running:
+            memory.keep(self._last_sent, self.script.text)
         held = [self._stamped(b"")]
-        for data, has_packets in self._connection.run(self.script, baud):
+        for data, has_packets in self._connection.run(self.script):
             if data:
                 held.append(self._stamped(data))
             yield held if has_packets else []
@@ -124,12 +170,12 @@ class Board:
         return Chunk(self._unix_offset_s + time.monotonic(), data)
 
     def _reconnect(self) -> None:
-        self._connection = self._connect(self.ports.serial_number)
-        if self._connection.identity != self.identity:
-            raise InputError(
-                f"{self._connection.ports.command}: is now {self._connection.identity}, and not "
-                f"{self.identity}."
-            )
+        self._connection = self._connect(self._serial_number)
+        identity, running = self._connection.identity, self._connection.running
+        if identity.platform and self.identity.platform and identity != self.identity:
+            raise InputError(f"{self.ports.command}: is now {identity}, and not {self.identity}.")
+        if running and not running.fits(self.script):
+            raise InputError(f"{self.ports.command}: now runs with other settings. Press reset.")
 
     def close(self) -> None:
         try:
@@ -144,15 +190,19 @@ def connected(
     choice: Choice, options: Options, out: Path | None, overwrite: bool
 ) -> Iterator[Board]:
     """With `out`, whatever the board sends is recorded there."""
-
+    if out and options.cfg and out.exists() and options.cfg.exists() and out.samefile(options.cfg):
+        raise InputError(f"{out}: is the .cfg itself. Choose another name for the recording.")
     if out and out.exists() and not out.is_file():
         raise InputError(f"{out}: is not a file. Name the recording, as in {out / 'walk.w2b'}.")
     if out and out.exists() and not overwrite:
         raise InputError(f"{out}: already exists. Choose another name, or add --overwrite.")
     with closing(Board(choice, options)) as board:
         command, data, _ = board.ports
-        logging.info("Found %s on %s and %s.", board.identity, command, data)
-        logging.info("Its settings are %s.", board.script.path)
+        logging.info("Found %s on %s.", board.identity, " and ".join(sorted({command, data})))
+        if board.script.settings:
+            logging.info("Its settings are %s.", board.script.path)
+        if board.identity.is_tracker:
+            logging.info("It is left streaming at the end, since it would not start again.")
         if board.settings.mounting is None:
             logging.info(
                 "It is taken to be level and %g m above the floor. If not, give --height and "

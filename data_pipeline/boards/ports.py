@@ -1,4 +1,4 @@
-"""Finds and opens a board's two serial ports. No other port is ever opened."""
+"""Finds and opens a board's serial ports. No other port is ever opened."""
 
 import errno
 import grp
@@ -16,12 +16,12 @@ USB_IDS = {(0x0451, 0xBEF3), (0x10C4, 0xEA70)}  # The XDS110 and CP2105 bridges 
 POLL_S = 0.05
 # What a port raises once its cable is out. pyserial's own exception is an OSError.
 PORT_ERRORS = (OSError, termios.error)
-_NAME_THEM = "--command_port and --data_port"
+NAME_THEM = "--command_port and --data_port"
 
 
 class SerialPorts(NamedTuple):
     command: str
-    data: str
+    data: str  # The same, on a board with one port.
     serial_number: str | None = None  # Tells the same board again, whatever its ports are called.
 
 
@@ -30,22 +30,21 @@ def find_ports(
 ) -> SerialPorts:
     """A port that is not named is looked for by its USB id."""
     if command and data:
-        if os.path.realpath(command) == os.path.realpath(data):
-            raise InputError(
-                f"{command}: is named as both ports. A board has one for commands and one for "
-                "data. Boards with a single port, such as the IWRL6432, are not supported."
-            )
-        return SerialPorts(command, data)
+        real = os.path.realpath(command)
+        number = next((pair.serial_number for pair in _plugged_in() if real in pair[:2]), None)
+        return SerialPorts(command, command if real == os.path.realpath(data) else data, number)
     boards = [pair for pair in _plugged_in() if serial_number in (None, pair.serial_number)]
     if named := command or data:
-        for first, second, _ in boards:
+        for first, second, number in boards:
             if other := {first: second, second: first}.get(os.path.realpath(named)):
-                return SerialPorts(command or other, data or other)
-        raise InputError(f"{named}: is not a port of a TI board on USB. Give both {_NAME_THEM}.")
+                return SerialPorts(command or other, data or other, number)
+        if command:
+            return SerialPorts(command, command)
+        raise InputError(f"{named}: is not a port of a TI board on USB. Give both {NAME_THEM}.")
     if not boards:
         raise InputError(
             "No TI board is on USB. Check its power, and that the cable carries data and is in "
-            f"the board's XDS110 or UART socket. For another adapter, give {_NAME_THEM}."
+            f"the board's XDS110 or UART socket. For another adapter, give {NAME_THEM}."
         )
     if len(boards) > 1:
         choices = ", or ".join(f"--command_port {pair.command}" for pair in boards)
@@ -94,6 +93,15 @@ def _group_of(name: str) -> str:
         return grp.getgrgid(group).gr_name if group else "dialout"  # Nobody should join root's.
     except (OSError, KeyError):
         return "dialout"
+
+
+def set_baud(port: serial.Serial, baud: int) -> None:
+    try:
+        port.baudrate = baud
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f"{port.name}: cannot run at {baud} baud. Lower the rate in the .cfg or --data_baud."
+        ) from error
 
 
 def read_waiting(port: serial.Serial) -> bytes:

@@ -28,10 +28,15 @@ def add_board_flags(parser: ArgumentParser) -> None:
         "a board", "By default the one on USB. It is sent --cfg, or else w2b's own .cfg for it."
     )
     group.add_argument("--command_port", metavar="PORT", help="such as /dev/ttyACM0")
-    group.add_argument("--data_port", metavar="PORT", help="such as /dev/ttyACM1")
-    group.add_argument("--board", choices=PRESETS, type=str.lower, help="which of w2b's .cfg files")
+    group.add_argument("--data_port", metavar="PORT", help="such as /dev/ttyACM1, if it has two")
     group.add_argument(
-        "--data_baud", type=positive(int), metavar="N", help="if the firmware's is not 921600"
+        "--board",
+        choices=PRESETS,
+        type=str.lower,
+        help="which it is, if its firmware does not tell",
+    )
+    group.add_argument(
+        "--data_baud", type=positive(int), metavar="N", help="if it is not the firmware's usual"
     )
 
 

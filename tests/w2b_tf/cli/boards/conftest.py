@@ -10,6 +10,7 @@ from tests.support.played_board import PlayedBoard
 def plug_in(tmp_path, monkeypatch):
     """Makes played boards. They are all that USB has, so no test can open a real port."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setattr("serial.tools.list_ports.comports", list)
     numbers = count()
     with ExitStack() as stack:

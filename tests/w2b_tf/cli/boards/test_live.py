@@ -68,7 +68,9 @@ def test_a_board_gives_what_predict_does_from_its_recording(plug_in, live, firmw
     if firmware != "iwr1443":
         troubled[25] = [*troubled[25], [np.nan, 2, 0, 0, 9]]
     board = plug_in(troubled, firmware)
-    lines = live(f"{board.flags} --frames 37 --every_frame --record a.w2b {LITE}")
+    lines = live(
+        f"{board.flags} --board {firmware} --frames 37 --every_frame --record a.w2b {LITE}"
+    )
     assert [json.loads(line)["frame"] for line in lines.splitlines()] == [
         *range(1, 16),
         *range(19, 41),

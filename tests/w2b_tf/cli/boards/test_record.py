@@ -4,7 +4,6 @@ import errno
 import itertools
 import os
 import signal
-import termios
 import threading
 import time
 from pathlib import Path
@@ -27,6 +26,7 @@ from tests.support.played_board import FIRMWARE, OLDER_AOP
 CLOUDS = random_clouds(20)
 CFG = presets.path_of("iwr1843").read_text()
 COMMANDS = [line for line in CFG.splitlines() if not line.startswith("%")]
+QUESTIONS = {"version", "dynamicRACfarCfg"}
 XDS110, CP2105, ARDUINO = (0x0451, 0xBEF3), (0x10C4, 0xEA70), (0x2341, 0x0043)
 
 
@@ -67,29 +67,35 @@ def ports_of(board):
     return board.command_port, board.data_port
 
 
+def period_of(name):
+    return 0.14 if FIRMWARE[name].sdk[0] == 3 else 0.1
+
+
 @pytest.mark.parametrize("name", FIRMWARE)
-def test_each_board_gets_its_own_cfg_with_no_flag(plug_in, monkeypatch, name):
+def test_each_board_gets_its_own_cfg(plug_in, monkeypatch, name):
     board, other = plug_in(CLOUDS, name), plug_in()
     bridge = CP2105 if "aop" in name else XDS110
     on_usb(monkeypatch, (ARDUINO, "A", ports_of(other)), (bridge, "B", ports_of(board)))
-    assert w2b("record --frames 20") == 0
+    assert w2b("record --frames 20" + f" --board {name}" * ("6843" in name)) == 0
     [path] = Path().glob("radar-*.w2b")
     recording = assert_holds(path, CLOUDS)
     assert recording.intensity == ("linear" if name == "iwr1443" else "db")
-    np.testing.assert_allclose(recording.time_s, np.arange(20) / 10)
+    np.testing.assert_allclose(recording.time_s, np.arange(20) * period_of(name))
     text = presets.path_of(name).read_text()
     lines = [line for line in text.splitlines() if not line.startswith("%")]
-    assert board.heard[-len(lines) - 2 :] == ["version", *lines, "sensorStop"]
+    heard = [line for line in board.heard if line not in QUESTIONS]
+    assert heard == [lines[0]] * ("wrl" in name) + [*lines, lines[0]]
     assert Reader(path).setup.cfg == text
     assert not board.is_running
     assert other.heard == []
 
 
-@pytest.mark.parametrize("name", presets.PRESETS)
+@pytest.mark.parametrize("name", [name for name in presets.PRESETS if "wrl" not in name])
 def test_our_cfg_files_are_like_the_radar_that_the_model_learned_from(name):
     path, like = presets.path_of(name), Radar()
     config = read_cfg(path)
-    assert (config.frame_rate, config.has_elevation, config.clutter_removal) == (10, True, True)
+    assert config.frame_rate == pytest.approx(1 / period_of(name))
+    assert (config.has_elevation, config.clutter_removal) == (True, True)
     assert config.doppler_step_mps == pytest.approx(like.doppler_step_mps, rel=0.01)
     assert config.max_speed_mps == pytest.approx(like.max_speed_mps, rel=0.01)
     assert config.range_resolution_m < 0.05
@@ -124,7 +130,7 @@ def test_a_recording_is_replaced_only_when_asked_and_by_a_board_that_runs(plug_i
     assert w2b(line) == 1
     assert "already exists" in said()
     assert board.heard == []
-    assert w2b(f"{line} --overwrite {cfg_with('lowPower', 'lowpower')}") == 1
+    assert w2b(f"{line} --overwrite {cfg_with('lowPower', 'lowPowr')}") == 1
     assert path.read_text() == "mine"
     assert w2b(f"{line} --overwrite") == 0
     assert_holds(path, CLOUDS)
@@ -142,12 +148,12 @@ def test_a_cfg_is_sent_clean_however_it_was_saved(plug_in):
     ("old", "new", "causes"),
     [
         ("lowPower 0 0", "lowPower 0", ["mine.cfg, line 20", "rejected `lowPower 0`", "Invalid"]),
-        ("lowPower", "lowpower", ["mine.cfg, line 20", "no such command"]),
+        ("lowPower", "lowPowr", ["mine.cfg, line 20", "no such command"]),
         ("calibData 0 0 0", "", ["lacks a line", "`calibData 0 0 0`"]),
         ("profileCfg 0 77", "profileCfg 0 60", ["rejected `sensorStart`", "band"]),
         ("guiMonitor -1 1", "guiMonitor -1 0", ["line 21", "turns the points off"]),
-        ("32 0 100 1", "32 50 100 1", ["line 19", "stops the radar"]),
-        ("32 0 100 1", "32 0 100 2", ["line 19", "wait for a pulse"]),
+        ("32 0 140 1", "32 50 140 1", ["line 19", "stops the radar"]),
+        ("32 0 140 1", "32 0 140 2", ["line 19", "wait for a pulse"]),
         ("frameCfg", "%", ["has no frameCfg"]),
         ("lowPower", "l\xf6wPower", ["line 20", "character"]),
     ],
@@ -182,7 +188,7 @@ def test_a_fault_of_the_board_is_named(plug_in, said, monkeypatch, fault, wait, 
 
 def test_a_wrong_baud_rate_is_named_and_can_be_put_right(plug_in, said, monkeypatch):
     board = plug_in(itertools.cycle(CLOUDS), is_paced=True)
-    board.data_speed = termios.B115200
+    board.data_baud = 115_200
     with monkeypatch.context() as patch:
         patch.setattr(connection, "SILENCE_S", 1.5)
         assert w2b(f"record {board.flags}") == 1
@@ -204,10 +210,9 @@ def test_ports_that_cannot_be_opened_are_named(plug_in, said, monkeypatch):
     Path("text").write_text("mine")
     for flags, cause in [
         ("", "No TI board is on USB"),
-        (f"--command_port {board.command_port}", "Give both"),
+        (f"--data_port {board.data_port}", "Give both"),
         (f"--command_port gone --data_port {board.data_port}", "gone: no such port"),
         (f"--command_port text --data_port {board.data_port}", "text: cannot be used as a serial"),
-        (f"--command_port {board.data_port} --data_port {board.data_port}", "as both ports"),
     ]:
         assert w2b(f"record {flags}") == 1
         assert cause in said()
@@ -225,6 +230,16 @@ def test_ports_that_cannot_be_opened_are_named(plug_in, said, monkeypatch):
     assert w2b(f"record {board.flags}") == 1
     assert "no permission to open it. Run `sudo usermod -aG" in said()
     assert board.heard == []
+
+
+def test_one_port_is_not_enough_for_a_board_with_two(plug_in, said):
+    board = plug_in(CLOUDS)
+    for more in ("", f"--data_port {board.command_port}"):
+        assert w2b(f"record --command_port {board.command_port} {more}") == 1
+        text = said()
+        assert "as both ports" in text
+        assert "Give both" in text
+    assert set(board.heard) == {"version"}
 
 
 def test_of_two_boards_the_user_chooses(plug_in, said, monkeypatch):
@@ -255,11 +270,6 @@ def test_a_board_in_doubt_is_not_guessed_at(plug_in, said, firmware, flags, caus
 
 def test_older_firmware_runs_once_the_board_is_named(plug_in):
     assert w2b(f"record {plug_in(CLOUDS, OLDER_AOP).flags} --frames 20 --board IWR6843AOP") == 0
-
-
-def test_taking_a_board_for_an_isk_is_said_aloud(plug_in, said):
-    assert w2b(f"record {plug_in(CLOUDS, 'iwr6843isk').flags} --frames 1") == 0
-    assert "taken to be an ISK" in said()
 
 
 def test_packets_without_snr_give_no_intensity(plug_in):
