@@ -83,6 +83,7 @@ class Recording:
     losses: Mapping[str, int] = field(default_factory=dict)  # What the reader could not use.
     notes: tuple[str, ...] = ()  # What the reader assumed, in whole sentences.
     tracks: Mapping[float, np.ndarray] = field(default_factory=dict)  # Frames' own, by their times.
+    flat_cause: str | None = None  # What the radar's settings say, should the cloud be flat.
 
     def __post_init__(self) -> None:
         counts = {len(self.lengths), len(self.frame_numbers), len(self.time_s)}

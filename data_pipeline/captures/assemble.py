@@ -22,6 +22,7 @@ class CaptureSettings:
     frame_rate: float | None
     doppler_step_mps: float | None
     mounting: Mounting | None
+    flat_cause: str | None = None
 
 
 def settings_of(options: Options, found: TiConfig | None = None) -> CaptureSettings:
@@ -30,7 +31,7 @@ def settings_of(options: Options, found: TiConfig | None = None) -> CaptureSetti
     given = read_cfg(options.cfg) if options.cfg else found
     mounting = options.mounting(given.mounting or found.mounting)
     rate = options.frame_rate or given.frame_rate or found.frame_rate
-    return CaptureSettings(rate, given.doppler_step_mps, mounting)
+    return CaptureSettings(rate, given.doppler_step_mps, mounting, given.flat_cause)
 
 
 def valid_points(
@@ -77,6 +78,7 @@ def assemble(
         frame_rate=clock.rate,
         intensity=intensity if "intensity" in channels else None,
         mounting=settings.mounting,
+        flat_cause=settings.flat_cause,
         losses={name: int(count) for name, count in losses.items() if count},
         notes=(*notes, *clock.notes),
         tracks={float(clock.time_s[i]): own for i, own in enumerate(tracks) if own is not None},

@@ -21,6 +21,7 @@ _ARGUMENTS = {
     "frameCfg": 6,
     "profileCfg": 11,
     "sensorPosition": 3,
+    "sigProcChainCfg": 2,
     "subFrameCfg": 10,
 }
 _SPELLINGS = {name.casefold(): name for name in _ARGUMENTS}
@@ -43,6 +44,18 @@ class TiConfig:
     has_elevation: bool | None = None
     clutter_removal: bool | None = None
     mounting: Mounting | None = None
+    elevation_steps: int | None = None  # Of a low-power board's angle FFT.
+
+    @property
+    def flat_cause(self) -> str | None:
+        """Why the points would all have one height, if it is not for want of antennas."""
+        if self.elevation_steps is None or (self.transmitters or 0) < 2:
+            return None
+        return (
+            "Both transmitters are on, so the likely cause (unconfirmed) is the .cfg's "
+            f"sigProcChainCfg, whose 2nd number gives elevation {self.elevation_steps} steps. "
+            f"Make it {max(8, 2 * self.elevation_steps)} or more, and record again."
+        )
 
 
 def read_cfg(path: Path) -> TiConfig:
@@ -91,6 +104,8 @@ def parse_cfg(lines: Iterable[str], source: str) -> TiConfig:
     config = TiConfig(frame_rate=_frame_rate(commands))
     if "clutterRemoval" in last:
         config = replace(config, clutter_removal=last["clutterRemoval"][-1] == 1)
+    if "sigProcChainCfg" in last:
+        config = replace(config, elevation_steps=int(last["sigProcChainCfg"][1]))
     if "sensorPosition" in last:
         height, azimuth, tilt = last["sensorPosition"][-3:]  # Low-power boards put x and y first.
         config = replace(config, mounting=Mounting(height, tilt, azimuth))

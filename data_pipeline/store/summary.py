@@ -17,9 +17,10 @@ from data_pipeline.store.manifest import RecordingEntry
 from data_pipeline.store.points import Store
 
 GAP_PERIODS = 1.5
+_FLAT = "The cloud is flat: every point has the same z, so a 3D pose cannot be estimated from it."
 FLAT_CLOUD = (
-    "The cloud is flat: every point has the same z. The radar has no elevation antenna, or its "
-    ".cfg leaves that transmitter off. A 3D pose cannot be estimated from it."
+    f"{_FLAT} On a low-power board (xWRL), sigProcChainCfg's 2nd number is probably too small. "
+    "Another radar has no elevation antenna, or its .cfg leaves that transmitter off."
 )
 
 Summary = dict[str, Any]
@@ -27,6 +28,7 @@ Summary = dict[str, Any]
 
 def of_recording(recording: Recording) -> Summary:
     entry = RecordingEntry.of(recording, recording.name)
+    flat = f"{_FLAT} {recording.flat_cause}" if recording.flat_cause else FLAT_CLOUD
     return {
         "format": recording.format,
         "kind": "points" if recording.channels else "poses",
@@ -37,7 +39,7 @@ def of_recording(recording: Recording) -> Summary:
         "mounting": asdict(recording.mounting) if recording.mounting else None,
         "losses": dict(recording.losses),
         "notes": recording.notes,
-        "warnings": [FLAT_CLOUD] if recording.channels and is_flat(entry) else [],
+        "warnings": [flat] if recording.channels and is_flat(entry) else [],
     }
 
 
