@@ -45,7 +45,7 @@ def _running(
 
 
 def delays(clouds: Clouds, frames: int, flags: list[str]) -> list[tuple[str, str]]:
-    """At the radar's own 10 Hz, so that every frame finds the process asleep, as in use."""
+    """At the radar's own rate, so that every frame finds the process asleep, as in use."""
     sent_at: dict[int, float] = {}
     with _running(clouds, True, flags, sent_at) as (_, lines):
         arrivals = [(time.perf_counter(), line) for line in itertools.islice(lines, frames)]
