@@ -51,7 +51,7 @@ def probe(workers, folder, before_step=lambda step: None):
     with workers.strategy.scope():
         stage = Probe()
     loop = Loop(stage, folder, 0, Runtime(), workers)
-    train_step = loop._train_step
+    train_step = loop._runner.train_step
 
     def watched(*arguments):
         before_step(loop.progress.step)
@@ -59,7 +59,7 @@ def probe(workers, folder, before_step=lambda step: None):
         stage.seen["train"].append({k: v.numpy().tolist() for k, v in measures.sums.items()})
         return measures, norm
 
-    loop._train_step = watched
+    loop._runner.train_step = watched
     loop.run("probe", {})
     return stage.seen | {"kernel": stage.dense.kernel.numpy().tolist()}
 
