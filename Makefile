@@ -19,7 +19,7 @@ demo: setup
 test: setup lint
 	@if command -v bazel >/dev/null; then tools/bazel/test.sh; \
 	else echo "The Bazel tests were not run: no bazel, micromamba or conda on PATH."; fi
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,7 +1,9 @@
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle ones spin on the other process's core.
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,14 +13,51 @@ from data_pipeline.datasets import mars
 from data_pipeline.preparation import write_store
 from data_pipeline.simulate.dataset import simulate_dataset
 from tests.support import ROOT, TINY
+from tests.support.speed import made_once, trace_faster, unoptimised
 from w2b_tf.serving.export import export
 from w2b_tf.training.request import make_request
+from w2b_tf.training.run import Run
 from w2b_tf.training.train import train
 
 # For the test of two replicas. It has to precede TensorFlow's first op.
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
+
+# These start first, so that no process is left with one at the end. Each stays in one process, as
+# does every other file, so that its fixtures are built once.
+LONGEST = [
+    "training/distributed/test_workers.py",
+    "training/test_steps.py",
+    "studies/test_paper.py",
+    "families/stream",
+    "families/baseline",
+    "training/test_runs.py",
+    "cli/test_datasets.py",
+    "families/heatmap",
+    "serving/server",
+    "test_library.py",
+    "studies/test_study.py",
+    "cli/test_commands.py",
+    "evaluation/costs",
+]
+
+
+@pytest.hookimpl(tryfirst=True)  # Before xdist reads the marks.
+def pytest_collection_modifyitems(items):
+    longest = [ROOT / "tests/w2b_tf" / name for name in LONGEST]
+
+    def place(item):
+        return next((i for i, p in enumerate(longest) if item.path.is_relative_to(p)), len(longest))
+
+    items.sort(key=place)
+    for item in items:
+        group = [*longest, item.path][place(item)]
+        item.add_marker(pytest.mark.xdist_group(os.path.relpath(group, ROOT)))
+
+
+def pytest_collection_finish():
+    trace_faster()
 
 
 @pytest.fixture(scope="session")
@@ -41,17 +80,25 @@ def mars_capture(real_data):
 
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data") / "simulated"
-    write_store(simulate_dataset(people=4, frames=21), folder, "simulated")
-    return folder
+    def make(folder):
+        write_store(simulate_dataset(people=4, frames=21), folder, "simulated")
+
+    return made_once(tmp_path_factory, "simulated", make)
 
 
 @pytest.fixture(scope="session")
 def trained(simulated, tmp_path_factory):
     """A finished run of a tiny model. Tests that change it must copy it first."""
-    return train(make_request(tmp_path_factory.mktemp("run"), simulated, settings=TINY))
+
+    @unoptimised()
+    def make(folder):
+        train(make_request(folder, simulated, settings=TINY))
+
+    # Each process has its own copy, as tests lock it and keep scores in it.
+    shared = made_once(tmp_path_factory, "trained", make)
+    return Run(shutil.copytree(shared, tmp_path_factory.mktemp("run"), dirs_exist_ok=True))
 
 
 @pytest.fixture(scope="session")
 def exported(trained, tmp_path_factory):
-    return export(trained, tmp_path_factory.mktemp("model"))
+    return made_once(tmp_path_factory, "exported", lambda folder: export(trained, folder)) / "1"
