@@ -15,6 +15,7 @@ import tensorflow as tf
 from data_pipeline.errors import InputError
 from tests.support import STAGES, TINY, TINY_STREAM
 from tests.support.probe import probe
+from tests.support.speed import trace_faster, unoptimised
 from w2b_tf.models.weights import named_arrays
 from w2b_tf.training import run as runs
 from w2b_tf.training.distributed.cluster import read_cluster
@@ -55,6 +56,7 @@ def fixed_draws(shape, seed, minval=0.0, maxval=1.0, dtype=tf.float32):
     return tf.broadcast_to(minval + (maxval - minval) * shares, shape)
 
 
+@unoptimised()
 def train_without_chance(data, folder, index=0, strategy=None):
     """Keeps this worker's first and last weights of each stage, and each step's figures."""
     step, kept = Loop._step, {}
@@ -66,8 +68,9 @@ def train_without_chance(data, folder, index=0, strategy=None):
         figures = step(loop, name, batch)
         for key, value in figures.items():
             record.setdefault(f"figure/{key}", []).append(value)
-        last = {f"last/{k}": v for k, v in named_arrays(loop._stage.model.weights).items()}
-        np.savez(folder / f"{recipe}-{name}-{index}.npz", **record, **last)
+        if loop.progress.step == loop._stage.schedule.steps:
+            last = {f"last/{k}": v for k, v in named_arrays(loop._stage.model.weights).items()}
+            np.savez(folder / f"{recipe}-{name}-{index}.npz", **record, **last)
         return figures
 
     with (
@@ -118,4 +121,5 @@ def play(data, folder, workers):
 
 
 if __name__ == "__main__":
+    trace_faster()
     play(*map(Path, sys.argv[1:]), Workers(join(read_cluster())))

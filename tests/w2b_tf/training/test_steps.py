@@ -11,6 +11,7 @@ from data_pipeline.simulate.heatmaps.scenes import simulate_rooms
 from data_pipeline.store.points import Store
 from tests.support import STAGES, make_model, ops_reference, stage_of
 from tests.support.probe import assert_shared_out, probe
+from tests.support.speed import unoptimised
 from tests.w2b_tf.families.heatmap.test_stages import FACTS, stored, tiny
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.wave2body.radar_stage import choose_hidden
@@ -36,11 +37,13 @@ def rooms(tmp_path_factory):
 
 @pytest.fixture
 def make_stage(trained, simulated, monkeypatch):
+    plan = trained.plan
+
     def make(name, *settings):
         if name == "radar_tokenizer":  # Without attention, no shown patch would reach the loss.
             settings += ("model.radar.layers=1",)
-        recipe = trained.plan.recipe.changed(*NO_DROPOUT, *settings)
-        monkeypatch.setattr(trained, "plan", replace(trained.plan, recipe=recipe))
+        recipe = plan.recipe.changed(*NO_DROPOUT, *settings)
+        monkeypatch.setattr(trained, "plan", replace(plan, recipe=recipe))
         data = PoseData(Store(simulated), "cross_subject")
         with hardware.precision_scope(hardware.precision(recipe.runtime)):
             return stage_of(name, load_model(trained), data, recipe)
@@ -48,6 +51,7 @@ def make_stage(trained, simulated, monkeypatch):
     return make
 
 
+@unoptimised()
 def take_steps(make_stage, name, count, strategy=None, xla=False, settings=()):
     """The weights before and after, and each step's losses and gradient norm."""
     strategy = strategy or tf.distribute.get_strategy()
@@ -61,6 +65,23 @@ def take_steps(make_stage, name, count, strategy=None, xla=False, settings=()):
         measures, norm = step(batch, tf.constant(i), tf.fill([len(stage.rates)], 1e-3))
         figures.append([norm, *(total / weight for total, weight in measures.losses.values())])
     return before, {w.path: w.numpy() for w in stage.model.weights}, np.array(figures)
+
+
+@pytest.fixture(scope="module")
+def plain_steps():
+    return {}
+
+
+@pytest.fixture
+def plainly(make_stage, plain_steps):
+    """A stage's four steps on one replica, in float32 and without XLA, taken only once."""
+
+    def steps(name):
+        if name not in plain_steps:
+            plain_steps[name] = take_steps(make_stage, name, 4)
+        return plain_steps[name]
+
+    return steps
 
 
 def assert_same_training(found, expected):
@@ -81,9 +102,9 @@ def assert_same_training(found, expected):
     ],
 )
 def test_two_replicas_equal_one_and_frozen_parts_keep_every_bit(
-    make_stage, two_replicas, name, trains
+    make_stage, plainly, two_replicas, name, trains
 ):
-    one = take_steps(make_stage, name, 4)
+    one = plainly(name)
     two = take_steps(make_stage, name, 4, two_replicas)
     assert_same_training(two, one)
     for before, after, _ in (one, two):
@@ -117,15 +138,17 @@ def test_replicas_share_out_examples_and_draw_their_own_numbers(two_replicas, tm
     ("name", "devices"),
     [("radar_tokenizer", 1), ("radar_tokenizer", 2), ("body_tokenizer", 1), ("localization", 1)],
 )
-def test_a_step_with_xla_forced_on_equals_one_without(make_stage, two_replicas, name, devices):
+def test_a_step_with_xla_forced_on_equals_one_without(
+    make_stage, plainly, two_replicas, name, devices
+):
     strategy = two_replicas if devices == 2 else None
     compiled = take_steps(make_stage, name, 1, strategy, xla=True)
-    np.testing.assert_allclose(compiled[2], take_steps(make_stage, name, 1)[2], rtol=1e-3)
+    np.testing.assert_allclose(compiled[2], plainly(name)[2][:1], rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", [name for name in STAGES if name != "translator"])
-def test_a_mixed_precision_step_is_close_to_float32(make_stage, name):
-    full = take_steps(make_stage, name, 1)[2]
+def test_a_mixed_precision_step_is_close_to_float32(make_stage, plainly, name):
+    full = plainly(name)[2][:1]
     mixed = take_steps(make_stage, name, 1, settings=["runtime.precision=bfloat16"])[2]
     assert not np.array_equal(mixed, full)
     np.testing.assert_allclose(mixed[:, 1:], full[:, 1:], rtol=0.1)
