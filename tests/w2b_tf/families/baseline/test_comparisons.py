@@ -1,5 +1,7 @@
 """The baselines and the paper's ablations, trained."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece
 from data_pipeline.store.points import Store, read_prepared
 from tests.support import TINY, numbered_recording
+from tests.support.speed import unoptimised
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.training.registry import recipe_named
@@ -36,7 +39,9 @@ def test_it_learns_and_is_scored_and_exported_as_it_was_validated(recipe, simula
     settings = SHORT if "regression" in stages else [s for s in TINY if not s.startswith(lacking)]
     if "body_tokenizer" in stages:
         settings += ["body_tokenizer.steps=200", "localization.steps=100"]
-    run = train(make_request(tmp_path / "run", simulated, recipe=recipe, settings=settings))
+    # No other test gives Grappler the baselines' steps.
+    with nullcontext() if "regression" in stages else unoptimised():
+        run = train(make_request(tmp_path / "run", simulated, recipe=recipe, settings=settings))
 
     fitted = evaluate(run, "train")
     assert fitted["mpjpe_mm"] < 0.7 * fitted["mean_pose"]["mpjpe_mm"]
