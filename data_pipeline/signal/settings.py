@@ -14,11 +14,11 @@ from data_pipeline.signal.layout import CHIP_RECEIVERS, CHIP_TRANSMITTERS
 from data_pipeline.signal.radar import BOARDS, SAMPLINGS, Chirps
 
 MAX_CHIRPS = 512  # In a loop: the size of the chips' table.
+# Not xWR68xx_AOP, which an ODS calls itself too.
 _PLATFORMS = {
     "xwr14xx": "iwr1443",
     "xwr16xx": "iwr1642",
     "xwr18xx": "iwr1843",
-    "xwr68xx_aop": "iwr6843aop",
 }
 _PROFILE_KEYS = (
     *("startFreqConst_GHz", "idleTimeConst_usec", "adcStartTimeConst_usec", "rampEndTime_usec"),
@@ -85,7 +85,7 @@ def _read_cfg(path: Path) -> RawSettings:
 def _board_in(path: Path, text: str) -> str | None:
     """The Demo Visualizer's comment names the chip, and w2b's own files the board."""
     platform = re.search(r"platform\s*:\s*(\w+)", text.casefold())
-    letters = re.sub(r"[\W_]", "", text.casefold())
+    letters = re.sub(r"[\W_]", "", text.casefold()).replace("iskods", "ods")
     if re.search("wr18(43|xx)aop", letters):
         raise InputError(f"{path}: is for an xWR1843AOP, whose antennas w2b does not know.")
     named = [name for name in BOARDS if name in letters and name != "cascade"]

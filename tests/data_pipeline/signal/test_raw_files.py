@@ -149,3 +149,16 @@ def test_real_cfg_files_agree_with_the_firmwares_figures(real_data):
         np.testing.assert_allclose(chirps.range_step_m, config.range_resolution_m, rtol=1e-3)
         # The firmware takes the wavelength at the ramp's start, and not at its middle.
         np.testing.assert_allclose(chirps.doppler_step_mps, config.doppler_step_mps, rtol=0.035)
+
+
+@pytest.mark.parametrize(
+    ("comment", "board"),
+    [
+        ("IWR6843ISK-ODS", "iwr6843ods"),
+        ("IWR6843AOP", "iwr6843aop"),
+        ("Platform:xWR68xx_AOP", None),
+    ],
+)
+def test_antennas_are_not_guessed_from_a_name_that_boards_share(comment, board, tmp_path):
+    (tmp_path / "radar.cfg").write_text(SENSOR.cfg().replace("IWR1843", comment))
+    assert read_settings(tmp_path / "radar.cfg").board == board
