@@ -104,8 +104,10 @@ def _batches(
         batch["row"] = tf.constant(rows)  # Tells a replica which part of the whole batch it has.
         return batch, tf.stack([tf.constant(seed + (shard.worker << 32), tf.int64), step])
 
-    batches = tf.data.Dataset.range(steps.start, steps.stop).map(load).prefetch(2)
+    as_written = tf.autograph.experimental.do_not_convert  # Converting them takes seconds.
+    batches = tf.data.Dataset.range(steps.start, steps.stop).map(as_written(load)).prefetch(2)
+    batches = batches.map(as_written(lambda *both: transform(*both)), num_parallel_calls=2)
     # There is nothing to tune, and a finished iterator waits up to a minute for the tuner to wake.
     options = tf.data.Options()
     options.autotune.enabled = False
-    return batches.map(transform, num_parallel_calls=2).prefetch(2).with_options(options)
+    return batches.prefetch(2).with_options(options)
