@@ -6,10 +6,15 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+SPEEDS = {"m/s": 1.0, "cm/s": 0.01, "mm/s": 0.001, "km/h": 1 / 3.6}
+SENSOR_AXES, ROS_AXES = "right,ahead,up", "ahead,left,up"
+_DIRECTIONS = ("right", "ahead", "up", "left", "behind", "down")
 INTENSITIES = ("db", "tenth_db", "ratio", "linear", "log_peak")
 _TRACKS = ("bvh", "c3d", "kinect", "trc")
 
@@ -17,7 +22,15 @@ _TRACKS = ("bvh", "c3d", "kinect", "trc")
 def _flag(kind: type, metavar: str, meaning: str, *readers: str) -> Any:
     """`readers` are those that take it: `capture`, or the name of a data set's format."""
     argument = {"type": kind, "metavar": metavar, "help": meaning}
+    if kind is bool:
+        argument = {"action": "store_const", "const": True, "help": meaning}
     return field(default=None, metadata={"argument": argument, "readers": readers})
+
+
+def axes_matrix(axes: str) -> np.ndarray:
+    """Its columns are the directions of an x, y and z such as `ahead,left,up`."""
+    both_ways = np.hstack([np.eye(3), -np.eye(3)])
+    return both_ways[:, [_DIRECTIONS.index(word) for word in axes.split(",")]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +46,19 @@ class Options:
         *_TRACKS,
     )
     unit: str | None = _flag(str, "UNIT", "of lengths: m, cm, mm or in", "capture", *_TRACKS)
+    axes: str | None = _flag(
+        str, "X,Y,Z", f"where a capture's axes point, as in {ROS_AXES}", "capture"
+    )
+    doppler_unit: str | None = _flag(
+        str, "UNIT", f"{', '.join(SPEEDS)}, bins (with --cfg), or the m/s of one bin", "capture"
+    )
+    doppler_sign: str | None = _flag(
+        str, "WAY", "the way that is positive: away or towards", "capture"
+    )
+    without: str | None = _flag(
+        str, "CHANNELS", "to leave out: doppler, intensity or both", "capture"
+    )
+    as_is: bool | None = _flag(bool, "", "doubt no axes, units or signs", "capture")
     cfg: Path | None = _flag(Path, "FILE", "the .cfg that the radar ran", "capture")
     columns: str | None = _flag(
         str, "NAMES", "of a CSV file with no header, as in frame,x,y,z", "capture"
@@ -81,6 +107,7 @@ class Options:
             raise InputError(f"--height is in metres, from 0 to 100, not {self.height}.")
         if self.tilt is not None and not abs(self.tilt) <= 90:
             raise InputError(f"--tilt is in degrees, from -90 to 90, not {self.tilt}.")
+        self._check_convention()
         self._check_labelling()
 
     def mounting(self, known: Mounting | None = None) -> Mounting | None:
@@ -92,6 +119,36 @@ class Options:
                 raise InputError("--tilt needs the radar's height too. Give it with --height.")
             known = replace(known, tilt_degrees=self.tilt)
         return known
+
+    def _check_convention(self) -> None:
+        if self.axes is not None:
+            words = _words(self.axes.lower())
+            if sorted(_DIRECTIONS.index(w) % 3 if w in _DIRECTIONS else -1 for w in words) != [
+                0,
+                1,
+                2,
+            ]:
+                raise InputError(
+                    "--axes needs where x, y and z point: one of right and left, one of ahead and "
+                    f"behind, and one of up and down, as in {ROS_AXES}. Not {self.axes!r}."
+                )
+            object.__setattr__(self, "axes", ",".join(words))
+        if self.doppler_unit is not None:
+            object.__setattr__(self, "doppler_unit", unit := str(self.doppler_unit))
+            is_step = re.fullmatch(r"\d{0,3}\.?\d+", unit) and float(unit) > 0
+            if not (is_step or unit in (*SPEEDS, "bins")):
+                raise InputError(
+                    f"Unknown --doppler_unit {unit!r}. Choose from {', '.join(SPEEDS)} and bins, "
+                    "or give the m/s of one bin, as in 0.13."
+                )
+        if self.doppler_sign not in (None, "away", "towards"):
+            raise InputError(
+                f"Unknown --doppler_sign {self.doppler_sign!r}. Choose from away and towards."
+            )
+        if not set(self.left_out) <= {"doppler", "intensity"}:
+            raise InputError(
+                f"Unknown --without {self.without!r}. Choose from doppler and intensity."
+            )
 
     def _check_labelling(self) -> None:
         for name in ("min_score", "exclude", "intrinsics", "first_image"):
@@ -115,6 +172,10 @@ class Options:
             )
 
     @property
+    def left_out(self) -> tuple[str, ...]:
+        return tuple(_words((self.without or "").lower()))
+
+    @property
     def excluded_regions(self) -> list[list[float]]:
         values = _numbers(self.exclude)
         return [values[i : i + 4] for i in range(0, len(values), 4)]
@@ -127,8 +188,12 @@ class Options:
 _PATHS = {f.name for f in fields(Options) if f.metadata["argument"].get("type") is Path}
 
 
+def _words(text: str | None) -> list[str]:
+    return re.findall(r"[^\s,;()\[\]]+", text or "")
+
+
 def _numbers(text: str | None) -> list[float]:
     """Empty if anything else is there but brackets and separators."""
-    words = re.findall(r"[^\s,;()\[\]]+", text or "")
+    words = _words(text)
     are_numbers = all(re.fullmatch(r"-?\d{1,6}(\.\d*)?", word) for word in words)
     return [float(word) for word in words] if are_numbers else []

@@ -84,6 +84,7 @@ class Recording:
     notes: tuple[str, ...] = ()  # What the reader assumed, in whole sentences.
     tracks: Mapping[float, np.ndarray] = field(default_factory=dict)  # Frames' own, by their times.
     flat_cause: str | None = None  # What the radar's settings say, should the cloud be flat.
+    read_axes: str | None = None  # What a reader assumed of its file's axes, until that is checked.
 
     def __post_init__(self) -> None:
         counts = {len(self.lengths), len(self.frame_numbers), len(self.time_s)}

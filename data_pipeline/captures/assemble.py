@@ -1,7 +1,7 @@
 """The last steps that every capture reader shares."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,9 @@ from data_pipeline.mounting import Mounting
 from data_pipeline.options import Options
 from data_pipeline.records import TI_CHANNELS, Intensity, Recording
 
-MAX_MAGNITUDE = 1e4  # Of metres and m/s. Only damaged bytes give more.
+# In metres and m/s. Only damaged bytes give more.
+_LIMITS = {"x": 500.0, "y": 500.0, "z": 500.0, "doppler": 100.0, "intensity": 1e30}
+_ANY_UNIT = 1000.0  # Until the check of sense has settled the units, they may be millimetres.
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class CaptureSettings:
     doppler_step_mps: float | None
     mounting: Mounting | None
     flat_cause: str | None = None
+    options: Options = field(default_factory=Options)
 
 
 def settings_of(options: Options, found: TiConfig | None = None) -> CaptureSettings:
@@ -31,20 +34,27 @@ def settings_of(options: Options, found: TiConfig | None = None) -> CaptureSetti
     given = read_cfg(options.cfg) if options.cfg else found
     mounting = options.mounting(given.mounting or found.mounting)
     rate = options.frame_rate or given.frame_rate or found.frame_rate
-    return CaptureSettings(rate, given.doppler_step_mps, mounting, given.flat_cause)
+    return CaptureSettings(rate, given.doppler_step_mps, mounting, given.flat_cause, options)
 
 
 def valid_points(
-    columns: Mapping[str, np.ndarray], lengths: np.ndarray
+    columns: Mapping[str, np.ndarray], lengths: np.ndarray, slack: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """Puts the channels in order, and leaves out points that no radar could have measured."""
     channels = [name for name in TI_CHANNELS if name in columns]
     points = np.empty((len(columns["x"]), len(channels)), np.float32)
-    valid = np.ones(len(points), bool)
     with np.errstate(over="ignore", invalid="ignore"):
         for i, name in enumerate(channels):
             points[:, i] = columns[name]
-            valid &= np.abs(columns[name]) < (1e30 if name == "intensity" else MAX_MAGNITUDE)
+    return within_limits(points, channels, lengths, slack)
+
+
+def within_limits(
+    points: np.ndarray, channels: Sequence[str], lengths: np.ndarray, slack: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    valid = np.ones(len(points), bool)
+    for name, values in zip(channels, points.T, strict=True):
+        valid &= np.abs(values) < _LIMITS[name] * slack
     if valid.all():
         return points, lengths
     frames = np.searchsorted(np.cumsum(lengths), np.flatnonzero(~valid), side="right")
@@ -66,7 +76,7 @@ def assemble(
 ) -> Recording:
     """`tracks` has each frame's, where the firmware gives any."""
     channels = tuple(name for name in TI_CHANNELS if name in columns)
-    points, lengths = valid_points(columns, lengths)
+    points, lengths = valid_points(columns, lengths, _ANY_UNIT)
     losses = {**(losses or {}), "invalid points": len(columns["x"]) - len(points)}
     return Recording(
         name=str(path),

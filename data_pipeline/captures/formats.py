@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from data_pipeline.captures import hex_text, paths, recorded_file
+from data_pipeline.captures import hex_text, paths, recorded_file, sense
 from data_pipeline.captures.paths import PACKET_PIECES, REPLAY_PIECES, in_natural_order, pieces
 from data_pipeline.captures.ti_stream import MAGIC
 from data_pipeline.errors import InputError
@@ -80,7 +80,7 @@ def read_capture(path: Path, options: Options) -> Recording:
             f"{error.filename or path}: cannot be read ({error.strerror or error}). "
             "Check the file and its permissions."
         ) from error
-    return replace(recording, format=recording.format or name)
+    return sense.corrected(replace(recording, format=recording.format or name), options)
 
 
 def find_captures(source: Path) -> list[Path]:

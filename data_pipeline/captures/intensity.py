@@ -27,17 +27,26 @@ def convert(values: np.ndarray, scale: str) -> tuple[np.ndarray, Intensity]:
     return values, "db" if scale == "db" else "linear"
 
 
+def are_wild(values: np.ndarray) -> np.ndarray:
+    """The few values that are too large for dB, and far larger than all the others."""
+    sizes, spared = np.abs(values), _exceptions(values)
+    if not spared or sizes.max() <= _MAX_DB:
+        return np.zeros(len(values), bool)
+    return sizes > max(_MAX_DB, 2 * np.partition(sizes, -spared - 1)[-spared - 1])
+
+
 def infer_scale(values: np.ndarray) -> str:
     """Each firmware leaves its own step in the values."""
-    values = np.unique(values[np.isfinite(values)]).astype(np.float64)
+    values = values[np.isfinite(values)]
+    values = values[~are_wild(values)].astype(np.float64)
     if values.max(initial=0) > _MAX_DB:
         return "tenth_db" if _are_multiples(values, 1) else "ratio"
     if _are_multiples(values, 0.05):
         return "db"
     peaks = 10 ** (values / 10)
-    if peaks.max() < 2**16 + 1 and np.allclose(peaks, np.round(peaks), rtol=5e-6, atol=0):
+    if _nearly_all((peaks < 2**16 + 1) & np.isclose(peaks, np.round(peaks), rtol=5e-6, atol=0)):
         return "log_peak"
-    return "ratio" if len(values) >= 10 and _are_multiples(values, 0.04) else "db"
+    return "ratio" if len(np.unique(values)) >= 10 and _are_multiples(values, 0.04) else "db"
 
 
 def note_on(scale: str) -> str:
@@ -45,4 +54,13 @@ def note_on(scale: str) -> str:
 
 
 def _are_multiples(values: np.ndarray, step: float) -> bool:
-    return np.allclose(values / step, np.round(values / step), rtol=0, atol=1e-3)
+    return _nearly_all(np.abs(values / step - np.round(values / step)) <= 1e-3)
+
+
+def _nearly_all(fits: np.ndarray) -> bool:
+    return np.count_nonzero(~fits) <= _exceptions(fits)
+
+
+def _exceptions(values: np.ndarray) -> int:
+    """How many of them may be damaged."""
+    return int(np.sqrt(len(values) / 10))

@@ -1,13 +1,14 @@
 """What the readers of ROS data share: the axes, and frames from one-point `RadarScan` messages."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from data_pipeline.captures import clock, intensity
 from data_pipeline.captures.assemble import assemble, settings_of
-from data_pipeline.options import Options
+from data_pipeline.options import METRES, ROS_AXES, Options
 from data_pipeline.records import Recording
 
 SCAN_FIELDS = ("point_id", "x", "y", "z", "velocity", "intensity")
@@ -40,6 +41,7 @@ def from_clouds(
 ) -> Recording:
     """`fields` have ROS's axes: x ahead, y left."""
     columns = {"x": 0 - fields["y"], "y": fields["x"], "z": fields["z"]}
+    columns = {name: values * METRES[options.unit or "m"] for name, values in columns.items()}
     if "velocity" in fields:
         columns["doppler"] = fields["velocity"]
     kind, notes = None, []
@@ -60,6 +62,7 @@ def from_clouds(
         times = clock.from_counter(numbers, settings.frame_rate)
     else:
         times = clock.assumed(numbers, "The messages have no usable clock")
-    return assemble(
+    recording = assemble(
         path, columns, lengths, numbers, times, settings, intensity=kind, losses=losses, notes=notes
     )
+    return replace(recording, read_axes=ROS_AXES)

@@ -39,7 +39,7 @@ def of_recording(recording: Recording) -> Summary:
         "mounting": asdict(recording.mounting) if recording.mounting else None,
         "losses": dict(recording.losses),
         "notes": recording.notes,
-        "warnings": [flat] if recording.channels and is_flat(entry) else [],
+        "warnings": [flat] if _is_mostly_flat(recording) else [],
     }
 
 
@@ -100,6 +100,14 @@ def is_flat(entry: RecordingEntry) -> bool:
     if entry.extent is None or entry.points < 3:
         return False
     return entry.extent[1][2] - entry.extent[0][2] < FLAT_M
+
+
+def _is_mostly_flat(recording: Recording) -> bool:
+    """A damaged height or two does not hide it."""
+    if len(recording.points) < 3:
+        return False
+    heights = recording.points[:: 1 + len(recording.points) // 100_000, 2]
+    return bool(np.mean(np.abs(heights - np.median(heights)) < FLAT_M / 2) > 0.95)
 
 
 def _frames(

@@ -5,11 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 import data_pipeline
+from data_pipeline.captures.convention import Convention
+from data_pipeline.captures.faults import Known
+from data_pipeline.captures.sense import StreamCheck
 from data_pipeline.channels import Channels, Selection
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import StrPath
-from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting, levelled, unlevelled
+from data_pipeline.mounting import FLAT_M, LEVEL_HEIGHT_M, Mounting, levelled, unlevelled
+from data_pipeline.options import Options
 from data_pipeline.records import Frame, Recording
+from data_pipeline.store.summary import FLAT_CLOUD
 from data_pipeline.tracking.scene import Scene
 from data_pipeline.tracking.steps import SceneSteps
 from data_pipeline.tracking.target import HOLD_S
@@ -19,6 +24,8 @@ from w2b_tf.inference.export import Export
 from w2b_tf.inference.followers import Follower, Person
 from w2b_tf.inference.posture import PostureTracker
 from w2b_tf.inference.runtimes import load_runtime
+
+_FLAT_POINTS = 50  # So many in a row with no height are no chance.
 
 
 class Estimator:
@@ -37,10 +44,12 @@ class Estimator:
         channels: Channels | None = None,
         mounting: Mounting | None = None,
         source: str = "The stream",
+        as_is: bool = False,
     ) -> None:
         """Forgets everyone, and says what the next frames are like: by default, as in training.
 
-        A height that was given to `load` outranks `mounting`.
+        A height that was given to `load` outranks `mounting`. Unless `as_is`, `step` refuses
+        frames once they show other axes, units or signs than w2b's.
         """
         card = self.card
         wanted = Channels(card.channels, card.intensity)
@@ -50,6 +59,9 @@ class Estimator:
         # A streaming model counts seconds, so what is a gap does not depend on the radar's rate.
         self._frame_rate = card.frame_rate if card.stream else frame_rate or card.frame_rate
         self._given = mounting = self._usual_mounting or mounting
+        known = Known(Options(as_is=as_is), Convention(), mounting)
+        self._check, self._source = StreamCheck(source, self._channels, known), source
+        self._flat_points = 0
         # Only a streaming model takes levelled points.
         levelling = (mounting, card.stream.scene) if card.stream else (None, SceneSteps())
         self._scene = Scene(self._channels, *levelling, self.hold_s)
@@ -74,6 +86,9 @@ class Estimator:
         if cloud.size and (cloud.ndim != 2 or cloud.shape[1] != len(self._channels)):
             raise InputError(f"A frame needs columns {self._channels}, not shape {cloud.shape}.")
         cloud = cloud.reshape(-1, len(self._channels))
+        self._check.add(cloud, time_s)
+        if not self.card.tracked:
+            self._refuse_if_flat(cloud)
         if not self.card.window.follows(time_s - self._time_s, self._frame_rate):
             self._follower = Follower(self.card, self.runtime, self._select)
             self._watchers = {}
@@ -88,6 +103,13 @@ class Estimator:
         self._watchers = {n: watchers.get(n) or PostureTracker(skeleton, floor_z) for n in counts}
         self._levelled_by = {n: m for n, m in self._levelled_by.items() if n in counts}
         return [self._described(person, time_s, counts[person.id]) for person in people]
+
+    def _refuse_if_flat(self, cloud: np.ndarray) -> None:
+        """The tracker finds nobody in a flat cloud. A model with none would give a pose."""
+        is_flat = (np.abs(cloud[:, 2]) < FLAT_M).all()
+        self._flat_points = self._flat_points + len(cloud) if is_flat else 0
+        if self._flat_points >= _FLAT_POINTS:
+            raise InputError(f"{self._source}: {FLAT_CLOUD}")
 
     def _described(self, person: Person, time_s: float, points: int) -> Person:
         mounting, held = self.mounting, person.state == "held"
@@ -111,6 +133,8 @@ class Estimator:
         if not isinstance(recording, Recording):
             recording = data_pipeline.read(recording)
         channels = Channels(recording.channels, recording.intensity)
-        self.reset(recording.frame_rate, channels, recording.mounting, recording.name)
+        # A capture was judged whole when it was read, and a data set's reader knows its axes.
+        is_judged = bool(recording.format or recording.poses)
+        self.reset(recording.frame_rate, channels, recording.mounting, recording.name, is_judged)
         self.card.warn_of_differences(recording)
         return ((frame, self.step(frame.points, frame.time_s, frame.tracks)) for frame in recording)

@@ -14,7 +14,11 @@ from absl import logging
 
 from data_pipeline.boards.board import Board
 from data_pipeline.boards.pacing import MAX_LAG_S, Inbox, replayed
+from data_pipeline.captures.convention import Convention
+from data_pipeline.captures.faults import Known
+from data_pipeline.captures.sense import StreamCheck
 from data_pipeline.channels import Channels
+from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
 from data_pipeline.records import Frame, Recording
 from data_pipeline.store import summary
@@ -45,8 +49,29 @@ class LiveSource(NamedTuple):
     @classmethod
     def of_board(cls, board: Board, seconds: float) -> "LiveSource":
         stop, rate, mounting = threading.Event(), board.settings.frame_rate, board.settings.mounting
-        frames = board.frames(stop, seconds)
-        return cls(board.ports.data, frames, rate, mounting, lambda: board.framer.channels, stop)
+        options = board.settings.options
+        if options.doppler_unit:
+            raise InputError("--doppler_unit is only for replaying a capture. Leave it out.")
+        known = Known(options, Convention.stated(options, None), mounting, is_native=True)
+
+        def channels() -> Channels:
+            names, intensity = board.framer.channels
+            kept = known.convention.kept(names)
+            return Channels(kept, intensity if "intensity" in kept else None)
+
+        frames = _checked(board, board.frames(stop, seconds), known)
+        return cls(board.ports.data, frames, rate, mounting, channels, stop)
+
+
+def _checked(board: Board, frames: Iterator[Frame], known: Known) -> Iterator[Frame]:
+    """With the flags applied, as a recording of them would be read."""
+    convention, check = known.convention, None
+    for frame in frames:
+        names = board.framer.channels.names
+        check = check or StreamCheck(board.ports.data, names, known)
+        check.add(frame.points, frame.time_s)
+        tracks = frame.tracks if convention.axes == convention.read_axes else None
+        yield frame._replace(points=convention.apply(frame.points, names)).with_tracks(tracks)
 
 
 def follow(
@@ -60,7 +85,7 @@ def follow(
         for frame in inbox:
             if remarks is None:
                 stream = (source.frame_rate, source.channels(), source.mounting, source.name)
-                estimator.reset(*stream)
+                estimator.reset(*stream, as_is=True)  # The source has done the checking.
                 remarks = Remarks(estimator.card, *stream)
                 stack.callback(remarks.conclude)
             people = estimator.step(frame.points, frame.time_s, frame.tracks)
@@ -70,7 +95,7 @@ def follow(
 
 def warm_up(estimator: Estimator) -> None:
     """Spends a model's slow first calls on a made-up walker, before they can cost frames."""
-    estimator.reset()
+    estimator.reset(as_is=True)
     for i in range(12):
         points = estimator.card.example_cloud(24)
         points[:, 0] += 0.1 * i

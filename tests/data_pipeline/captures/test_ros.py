@@ -125,6 +125,44 @@ def test_faults_of_bags_are_named(tmp_path):
         data_pipeline.read(write_bag(tmp_path / "b.bag", {"/a": CLOUD}, TI_FIELDS | {"x": 30}))
 
 
+def write_clouds(path, clouds):
+    """At 10 Hz, with x, y and z as they are given."""
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    types = store.types
+    layout = [types["sensor_msgs/msg/PointField"](n, 4 * i, 7, 1) for i, n in enumerate("xyz")]
+    with rosbag2.Writer(path, version=9) as bag:
+        connection = bag.add_connection("/radar", CLOUD, typestore=store)
+        for i, cloud in enumerate(clouds):
+            header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](0, 0), "")
+            data = np.frombuffer(cloud.astype("<f4").tobytes(), "u1")
+            message = types[CLOUD](header, 1, len(cloud), layout, False, 12, len(data), data, True)
+            bag.write(connection, 10**18 + i * 10**8, store.serialize_cdr(message, CLOUD))
+    return path
+
+
+def test_a_driver_that_keeps_the_axes_of_ti(tmp_path):
+    ahead = np.random.default_rng(0).normal((0, 3, 0), (0.1, 0.1, 0.4), (20, 12, 3))
+    recording = data_pipeline.read(write_clouds(tmp_path / "ahead", ahead))
+    np.testing.assert_allclose(recording.points, ahead.reshape(-1, 3), atol=1e-6)
+    assert "TI's axes" in recording.notes[-1]
+
+    # This could also be someone far to the left, so it is not corrected.
+    right = ahead + np.array([0.4, 0, 0])
+    with pytest.raises(InputError, match="--axes right,ahead,up"):
+        data_pipeline.read(write_clouds(tmp_path / "right", right))
+    recording = data_pipeline.read(tmp_path / "right", axes="right,ahead,up")
+    np.testing.assert_allclose(recording.points, right.reshape(-1, 3), atol=1e-6)
+    kept = data_pipeline.read(tmp_path / "right", as_is=True)
+    np.testing.assert_allclose(kept.points[:, 0], -right[..., 1].ravel(), atol=1e-6)
+
+
+def test_a_bag_takes_a_unit(tmp_path):
+    path = write_clouds(tmp_path / "cm", np.tile([200, 50, 25], (5, 2, 1)))
+    with pytest.raises(InputError, match="--unit cm"):
+        data_pipeline.read(path)
+    np.testing.assert_allclose(data_pipeline.read(path, unit="cm").points, [POINT[:3]] * 10)
+
+
 @pytest.mark.parametrize("name", ["___20_walk_8.txt", "__20_squats_7.txt"])
 def test_real_dumps_agree_with_their_own_bearings(real_data, name):
     text = (real_data / "radhar" / name).read_text()
