@@ -58,7 +58,7 @@ def _are_multiples(values: np.ndarray, step: float) -> bool:
 
 
 def _nearly_all(fits: np.ndarray) -> bool:
-    return np.count_nonzero(~fits) <= _exceptions(fits)
+    return bool(np.count_nonzero(~fits) <= _exceptions(fits))
 
 
 def _exceptions(values: np.ndarray) -> int:

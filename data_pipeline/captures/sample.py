@@ -110,7 +110,7 @@ class Sample:
 
     @property
     def has_walker(self) -> bool:
-        return np.count_nonzero(self._paces_mps > _WALK_MPS) >= _FEWEST_STEPS
+        return bool(np.count_nonzero(self._paces_mps > _WALK_MPS) >= _FEWEST_STEPS)
 
     @property
     def may_wrap(self) -> bool:
