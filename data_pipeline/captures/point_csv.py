@@ -69,7 +69,10 @@ def _read_points(header: Header, options: Options) -> Recording:
     table, frames, times = csv_frames.frames_of(header, table, settings.frame_rate, options)
     columns = _coordinates(table, options.unit)
     if "Doppler" in table.columns:
-        columns["doppler"] = table.in_unit("Doppler", _SPEEDS)
+        is_overruled = options.doppler_unit is not None  # It is applied for every reader alike.
+        columns["doppler"] = (
+            table.columns["Doppler"] if is_overruled else table.in_unit("Doppler", _SPEEDS)
+        )
     kind, notes = None, []
     for name in table.columns.keys() & {"Intensity", "SNR"}:
         scale = options.intensity or _stated_scale(table, name)

@@ -8,6 +8,7 @@ import numpy as np
 
 from data_pipeline.captures import clock, intensity
 from data_pipeline.captures.assemble import assemble, settings_of
+from data_pipeline.captures.timeline import frame_times
 from data_pipeline.options import METRES, ROS_AXES, Options
 from data_pipeline.records import Recording
 
@@ -55,13 +56,9 @@ def from_clouds(
         notes = ["Intensity is left out: the driver wrote 0 for every point."]
 
     settings = settings_of(options)
-    if not options.frame_rate and (by_host := clock.from_stamps(stamps, numbers)):
-        # Drivers publish nothing for an empty frame, which only the stamps show.
-        times = by_host._replace(rate=settings.frame_rate or by_host.rate)
-    elif settings.frame_rate:
-        times = clock.from_counter(numbers, settings.frame_rate)
-    else:
-        times = clock.assumed(numbers, "The messages have no usable clock")
+    # Drivers publish nothing for an empty frame, which only the stamps show.
+    times = frame_times(path, numbers, stamps, settings.frame_rate, options, counted=False)
+    times = times or clock.assumed(numbers, "The messages have no usable clock")
     recording = assemble(
         path, columns, lengths, numbers, times, settings, intensity=kind, losses=losses, notes=notes
     )

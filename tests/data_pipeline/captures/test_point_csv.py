@@ -66,7 +66,6 @@ def test_files_as_people_save_them_give_the_same_frames(read, text):
         (CLEAN.replace("1.25", "far"), "line 2: Y is 'far'"),
         (CLEAN.replace("1.25", ""), "line 2: Y is ''"),
         (CLEAN.replace("1.25", "1,25"), "line 2: has 9 fields"),
-        (CLEAN.replace("0.125", "nan"), "line 3: Z is nan"),
         (CLEAN.replace("750", "#N/A"), "line 4: Frame # is '#N/A'"),
         (CLEAN.replace("750", "750.5"), "line 4: Frame # is 750.5"),
         (CLEAN.replace("X,", "X [ft],"), "'ft'"),
@@ -212,3 +211,14 @@ def test_the_real_capture_matches_numpy(mars_capture):
     np.testing.assert_array_equal(recording.points, rows[:, 2:7].astype("f"))
     np.testing.assert_array_equal(np.repeat(recording.lengths, recording.lengths), rows[:, 1])
     assert (len(recording), recording.frame_rate) == (1526, 10)
+
+
+def test_one_value_that_is_no_number_costs_only_its_point(read):
+    recording = read(CLEAN.replace("0.125", "nan"))
+    np.testing.assert_allclose(recording.points, POINTS[::2], atol=1e-6)
+    assert recording.losses == {"invalid points": 1}
+
+
+def test_a_unit_of_doppler_that_is_stated_twice_counts_once(read):
+    text = CLEAN.replace("Doppler", "Doppler [cm/s]").replace("0.356", "35.6")
+    np.testing.assert_allclose(read(text, doppler_unit="cm/s").points, POINTS, atol=1e-6)

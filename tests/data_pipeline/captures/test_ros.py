@@ -209,3 +209,12 @@ def test_rostopic_csv_has_ros_axes(tmp_path):
     recording = data_pipeline.read(tmp_path / "a.csv")
     np.testing.assert_allclose(recording.points, [POINT] * 6)
     assert (len(recording), recording.frame_rate) == (3, pytest.approx(10, rel=1e-4))
+
+
+@pytest.mark.parametrize("options", [{}, {"frame_rate": 10}])
+def test_a_pause_is_kept_whether_or_not_the_rate_is_given(tmp_path, options):
+    names, tenths = ["point_id", "x", "y", "z", "velocity", "intensity"], [0, 1, 2, 83, 84, 85]
+    rows = [f"{16 * 10**17 + tenth * 10**8},0,2,0.5,0.25,-1,12.3" for tenth in tenths]
+    (tmp_path / "a.csv").write_text("\n".join([",field.".join(["%time", *names]), *rows]))
+    recording = data_pipeline.read(tmp_path / "a.csv", **options)
+    np.testing.assert_allclose(10 * recording.time_s, tenths, atol=0.01)

@@ -10,7 +10,9 @@ from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
 from data_pipeline.options import Options
 from data_pipeline.records import TI_CHANNELS, Recording
-from data_pipeline.simulate.scenes import ACTIVITIES, Radar, radar_for, simulate_activity
+from data_pipeline.simulate.motion import ACTIVITIES
+from data_pipeline.simulate.scenes import radar_for, simulate_activity
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from data_pipeline.store import summary
 from tests.support.conventions import AXES, advised, save, scaled, table_of, turned

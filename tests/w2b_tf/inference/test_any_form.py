@@ -1,6 +1,7 @@
 """However a real capture is saved, it gives its poses, or a refusal whose advice gives them."""
 
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -27,6 +28,23 @@ def as_bins(table):
     return table | {"Doppler": np.round(table["Doppler"] / DOPPLER_STEP_MPS).astype(int)}
 
 
+def timed(spell):
+    return Form(lambda table: table | {"Time": np.array([spell(t) for t in table["Time"]])})
+
+
+def dated(spelling, cut=None):
+    start = datetime(2029, 12, 31, 23, 59, 55)
+    return timed(lambda t: (start + timedelta(seconds=t)).strftime(spelling)[:cut])
+
+
+def counted(bits):
+    return Form(lambda table: table | {"Frame": (table["Frame"] - 25) % 2**bits})
+
+
+def ordered(rows_of):
+    return Form(lambda table: {name: column[rows_of(table)] for name, column in table.items()})
+
+
 # One of each is drawn, and they are applied in this order. Each list starts with the clean form.
 # A mirrored x or z alone is in none of them: no cloud shows it, and only --axes can say so.
 FORMS = {
@@ -44,9 +62,22 @@ FORMS = {
         Form(as_bins, {"doppler_unit": DOPPLER_STEP_MPS}),
     ],
     "Doppler's sign": [Form(), Form(partial(scaled, doppler=-1))],
-    "time spelling": [Form()],
-    "counter width": [Form()],
-    "row order": [Form()],
+    "time spelling": [
+        Form(),
+        timed(lambda t: f"{1.8e9 + t:.3f}"),
+        timed(lambda t: f"{1.8e12 + t * 1e3:.0f}"),
+        dated("%Y-%m-%dT%H:%M:%S.%f"),
+        dated("%H:%M:%S.%f", -3),
+        dated("%M:%S.%f", -5),
+    ],
+    "counter width": [Form(), counted(8), counted(16), counted(32)],
+    "row order": [
+        Form(),
+        ordered(lambda table: slice(None, None, -1)),
+        ordered(lambda table: np.argsort(table["X"], kind="stable")),
+        ordered(lambda table: np.argsort(table["Frame"].astype(str), kind="stable")),
+        ordered(lambda table: np.random.default_rng(0).permutation(len(table["X"]))),
+    ],
 }
 
 

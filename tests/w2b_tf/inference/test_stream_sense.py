@@ -6,7 +6,8 @@ import pytest
 import w2b_tf
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
-from data_pipeline.simulate.scenes import Radar, simulate_activity
+from data_pipeline.simulate.scenes import simulate_activity
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 
 WALK = simulate_activity("pace", 6, Radar(), MARS_19, 0)

@@ -2,7 +2,8 @@ import json
 
 import numpy as np
 
-from data_pipeline.simulate.scenes import Radar, simulate_activity
+from data_pipeline.simulate.scenes import simulate_activity
+from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from tests.support import w2b
 
