@@ -55,6 +55,7 @@ def write_store(dataset: Dataset, folder: StrPath, format_name: str, workers: in
     draft = target.with_name(f".{target.name}.preparing")
     with files.locked(draft / _WORK, f"{folder}: another `w2b prepare` is writing it."):
         try:
+            files.require_unused(folder, "--out")  # Another may have finished it just now.
             parts = _write_parts(dataset.recordings, draft, workers)
             written = _finish(dataset, parts, draft, format_name)
         except BaseException:
@@ -64,7 +65,7 @@ def write_store(dataset: Dataset, folder: StrPath, format_name: str, workers: in
                 shutil.rmtree(draft)
             raise
         shutil.rmtree(draft / _WORK)
-        draft.replace(target)
+        files.publish(draft, target)
     return written
 
 

@@ -1,15 +1,15 @@
 """Files and folders that appear whole or not at all, and JSON that is checked as it is read."""
 
+import errno
 import fcntl
 import hashlib
 import json
 import os
-import secrets
 import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,30 +17,61 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from data_pipeline.errors import InputError, UnknownKindError
+from data_pipeline.io import guard
+from data_pipeline.io.drafts import PREFIX, new_draft, outside_drafts, remove_drafts
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def atomic_write(target: Path) -> Iterator[Path]:
     """Yields a hidden path to write a file or folder at, and renames it to `target` on success."""
     target = target.resolve()
+    guard.require_replaceable(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
+    remove_drafts(target.parent)
     try:
-        yield draft
-        for path in [*draft.rglob("*"), draft]:
-            _flush(path)
+        with new_draft(target) as draft:
+            if target.is_file():
+                draft.touch(0o600)  # The file that it replaces may be private.
+            yield draft
+            for path in [*draft.rglob("*"), draft]:
+                if not path.is_symlink():
+                    _flush(path)
+            publish(draft, target)
+    except OSError as error:
+        is_denied = error.errno in (errno.EACCES, errno.EROFS) and PREFIX in str(error.filename)
+        if not is_denied and error.errno not in NO_ROOM:
+            raise
+        raise OSError(error.errno, error.strerror, str(outside_drafts(target))) from error
+
+
+def publish(draft: Path, target: Path) -> None:
+    """Renames it, unless another command got there first. What it replaces keeps its rights."""
+    with _one_at_a_time(target.parent):
+        guard.require_replaceable(target)
+        if target.is_dir() and draft.is_dir() and any(target.iterdir()):
+            raise guard.written_meanwhile(target)
+        if target.exists() and target.is_dir() == draft.is_dir():
+            old = target.stat()
+            for owner in ((-1, old.st_gid), (old.st_uid, -1)):
+                with suppress(OSError):  # Only root may give a file away.
+                    os.chown(draft, *owner)
+            with suppress(PermissionError):  # FAT has no modes.
+                shutil.copymode(target, draft)
         draft.replace(target)
-    finally:
-        _remove(draft)
+        guard.note_written(target)
 
 
-def _remove(draft: Path) -> None:
-    if draft.is_dir():
-        shutil.rmtree(draft)
-    draft.unlink(missing_ok=True)
+@contextmanager
+def _one_at_a_time(folder: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        with suppress(OSError):  # NFS cannot lock a folder.
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _flush(path: Path) -> None:
@@ -49,12 +80,6 @@ def _flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def remove_drafts(folder: Path) -> None:
-    """Clears what a killed writer left. The caller must be the folder's only writer."""
-    for draft in folder.glob(".partial-*"):
-        _remove(draft)
 
 
 @contextmanager
@@ -70,6 +95,7 @@ def locked(folder: Path, busy: str) -> Iterator[None]:
 
 
 def require_unused(folder: Path, flag: str) -> None:
+    remove_drafts(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists. Choose another {flag}, or delete it first.")
 
@@ -136,7 +162,10 @@ def fingerprint(value: Any) -> str:
 
 
 def check_targets(targets: Iterable[Path], source: Path, overwrite: bool) -> None:
-    for target in filter(Path.exists, targets):
+    for target in targets:
+        guard.claim(target)
+        if not target.exists():
+            continue
         if not target.is_file() or (source.exists() and target.samefile(source)):
             raise InputError(
                 f"{target}: is the capture itself, or not a file. Choose another --out."

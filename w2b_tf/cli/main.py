@@ -11,6 +11,8 @@ from absl.flags import Error as FlagError
 from absl.flags import FlagValues, argparse_flags
 
 from data_pipeline.errors import InputError
+from data_pipeline.io.files import NO_ROOM
+from data_pipeline.io.guard import guarded
 from w2b_tf.cli.commands import (
     benchmark,
     calibrate,
@@ -33,6 +35,7 @@ from w2b_tf.cli.commands import (
     train,
     view,
 )
+from w2b_tf.cli.flags.paths import inputs_and_outputs
 from w2b_tf.console import log_plainly
 
 COMMANDS = {
@@ -98,7 +101,8 @@ def run(arguments: list[str]) -> int:
     except FlagError as error:
         parser.error(str(error))
     try:
-        COMMANDS[flags.command].run(flags)
+        with guarded(*inputs_and_outputs(flags)):
+            COMMANDS[flags.command].run(flags)
     except InputError as error:
         print(f"w2b {flags.command}: {error}", file=sys.stderr)
         return 1
@@ -106,7 +110,8 @@ def run(arguments: list[str]) -> int:
         return 141
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"w2b {flags.command}: {place}{error.strerror or error}.", file=sys.stderr)
+        remedy = " Make room, or write to another disk." if error.errno in NO_ROOM else ""
+        print(f"w2b {flags.command}: {place}{error.strerror or error}.{remedy}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         resumes = flags.command in ("prepare", "simulate", "train", "study", "demo")

@@ -1,10 +1,13 @@
 """A finished run as the next version of an export."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from data_pipeline.errors import InputError
-from data_pipeline.io.files import StrPath, atomic_write
+from data_pipeline.io.files import NO_ROOM, StrPath, atomic_write
 from w2b_tf.inference.export import CARD
 from w2b_tf.serving.export.publishing import next_version
 from w2b_tf.training.run import Run
@@ -25,9 +28,21 @@ def export(run: Run, folder: StrPath) -> Path:
         )
     card = plan.family.make_card(plan.recipe, plan.facts, plan.profile)
     card = replace(card, recipe=plan.recipe_name, simulated=plan.simulated)
-    with next_version(Path(folder), card) as version, atomic_write(version) as draft:
+    with next_version(Path(folder), card) as version, atomic_write(version) as draft, _room():
         model = load_model(run)
         write_version(plan.recipe, model, card, draft)
         if plan.family.tunable:
             write_for_finetuning(run, model, draft / CARD.parent)
     return version
+
+
+@contextmanager
+def _room() -> Iterator[None]:
+    """TensorFlow reports a full disk with errors of its own, of several kinds."""
+    try:
+        yield
+    except Exception as error:
+        for number in NO_ROOM:
+            if os.strerror(number) in str(error):
+                raise OSError(number, os.strerror(number)) from error
+        raise

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from data_pipeline.errors import InputError
-from data_pipeline.io.files import remove_drafts
+from data_pipeline.io.drafts import PREFIX, remove_drafts
 from w2b_tf.training import run as runs
 from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.request import Request
@@ -42,7 +42,7 @@ def agreed_run(folder: Path, workers: Workers) -> runs.Run:
 
 
 def _require_one_folder(folder: Path, workers: Workers) -> None:
-    mark = folder / workers.exchange(f".partial-{secrets.token_hex(8)}")[0]
+    mark = folder / workers.exchange(f"{PREFIX}{secrets.token_hex(4)}-mark")[0]
     workers.lead(mark.touch)
     seen = workers.exchange(folder.is_dir() and mark in folder.iterdir())
     workers.lead(mark.unlink)
