@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
+from w2b_tf.inference.outputs.text import plain, spreadsheet_text
+
 
 class Cell(NamedTuple):
     """A figure. A plain string in a table is a name."""
@@ -28,12 +30,6 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         return [any(isinstance(c, Cell) for c in column) for column in zip(*self.rows, strict=True)]
-
-
-def plain(text: str) -> str:
-    """On one line, and with nothing that steers a terminal or turns the text round."""
-    unseen = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
-    return "".join(" " if unicodedata.category(c) in unseen else c for c in text)
 
 
 # An underscore inside a word is not emphasis. Bare addresses would become links.
@@ -122,13 +118,10 @@ def _latex_text(text: str) -> str:
 
 
 def spreadsheet(rows: Iterable[Sequence[str | float | None]]) -> str:
-    """CSV. A name that a spreadsheet would take for a formula starts with an apostrophe."""
+    """CSV."""
 
     def field(value: str | float | None) -> str | float | None:
-        if not isinstance(value, str):
-            return value
-        # Where the separator is a semicolon, one starts a new cell.
-        return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", plain(value))
+        return spreadsheet_text(value) if isinstance(value, str) else value
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(field, row) for row in rows)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from data_pipeline.io.files import atomic_write
 from w2b_tf.inference.outputs.context import Context, Frames
+from w2b_tf.inference.outputs.text import spreadsheet_text
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:
@@ -13,7 +14,8 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
         joints = context.card.skeleton.joints
         coordinates = [f"{joint}_{axis}" for joint in joints for axis in "xyz"]
         extras = [*context.extra_columns, "posture", "speed_mps"]
-        writer.writerow(["frame", "time_s", "person", "state", *coordinates, *extras])
+        names = ["frame", "time_s", "person", "state", *coordinates, *extras]
+        writer.writerow(map(spreadsheet_text, names))
         for frame, people in frames:
             for person in people:
                 values = [f"{value:.5f}" for value in person.joints.ravel()]

@@ -15,6 +15,7 @@ from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.records import Frame
 from w2b_tf.inference.followers import Person
 from w2b_tf.inference.outputs.context import Context, Frames
+from w2b_tf.inference.outputs.text import spreadsheet_text
 
 # OpenSim's models face +X, with +Y up and +Z to their right. So does someone facing the radar.
 _TO_OPENSIM = np.array([[0, -1, 0], [0, 0, 1], [-1, 0, 0]])
@@ -41,7 +42,8 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
         texts[markers] = _markers(markers.name, context, tracks[number])
         texts[markers.with_name(f"{markers.stem}_details.sto")] = _details(context, tracks[number])
     with ExitStack() as drafts:  # None takes its place until all are written.
-        for target, lines in texts.items():
+        # So `path` takes its place first, and of two commands only the one that gets it goes on.
+        for target, lines in reversed(texts.items()):
             with drafts.enter_context(atomic_write(target)).open("w", encoding="utf-8") as file:
                 file.writelines(f"{line}\n" for line in lines)
     return list(texts)
@@ -66,6 +68,11 @@ def _tracks(frames: Frames) -> dict[int, _Track]:
     return tracks
 
 
+def _label(name: str) -> str:
+    """One column's worth, also for readers that split at spaces or join what is in quotes."""
+    return re.sub(r'[\s"]', "_", spreadsheet_text(name)) or "_"
+
+
 def _markers(name: str, context: Context, track: _Track) -> Iterator[str]:
     joints, rate = context.card.skeleton.joints, f"{context.frame_rate:.6g}"
     header = {
@@ -81,7 +88,7 @@ def _markers(name: str, context: Context, track: _Track) -> Iterator[str]:
     yield "PathFileType\t4\t(X/Y/Z)\t" + re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
     yield "\t".join(header)
     yield "\t".join(map(str, header.values()))
-    yield "Frame#\tTime" + "".join(f"\t{joint}\t\t" for joint in joints)
+    yield "Frame#\tTime" + "".join(f"\t{_label(joint)}\t\t" for joint in joints)
     yield "\t" + "".join(f"\t{axis}{i + 1}" for i in range(len(joints)) for axis in "XYZ")
     yield ""
     mounting = context.mounting or Mounting(LEVEL_HEIGHT_M)
@@ -94,7 +101,8 @@ def _details(context: Context, track: _Track) -> Iterator[str]:
     columns = ["time", "frame", "person", "held", *context.extra_columns, "posture", "speed_mps"]
     # `inDegrees` is about a model's coordinates, which these are not: nothing is to be converted.
     # In a file of version 1, OpenSim's `Storage` silently stops at the first NaN.
-    yield from ("inDegrees=no", "DataType=double", "version=3", "endheader", "\t".join(columns))
+    yield from ("inDegrees=no", "DataType=double", "version=3", "endheader")
+    yield "\t".join(map(_label, columns))
     for frame, person in track:
         counts = frame.number, person.id, int(person.state == "held")
         extras = context.extras(person, unknown="NaN")
