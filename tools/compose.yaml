@@ -2,6 +2,7 @@
 #   w2b export --out models/w2b
 #   docker compose -f tools/compose.yaml up
 # W2B_MODEL is another export's absolute path. W2B_HOST=0.0.0.0 opens the ports to the network.
+# The image runs whatever ops a graph has. Only `w2b serve` checks them, so mount your own exports.
 name: w2b
 services:
   serving:

@@ -13,6 +13,7 @@ from data_pipeline.io.files import StrPath, parse_json
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import FORMAT_VERSION, BaseCard, Card, HeatmapCard
 
+GRAPH = Path("saved_model.pb")
 CARD = Path("assets.extra", "w2b.json")
 LITERT = Path("assets.extra", "network.tflite")
 REQUEST = Path("assets.extra", "request.json")
@@ -76,6 +77,14 @@ def find_version(path: Path | None) -> Path:
         problem = f"not an export (no {CARD})" if version.exists() else "no such folder"
         raise InputError(f"{version}: {problem}. Give the --out of `w2b export RUN --out DIR`.")
     return version
+
+
+def unsafe_export(file: Path, parts: list[str]) -> InputError:
+    return InputError(
+        f"{file}: not loaded, because it has {ascii(', '.join(parts))[1:-1][:200]}, which `w2b "
+        "export` never puts there. Such a graph could read or change your files. Ask its maker for "
+        "the run, and export that yourself."
+    )
 
 
 def warm_up_inputs(card: BaseCard) -> dict[str, Arrays]:

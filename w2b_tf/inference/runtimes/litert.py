@@ -1,6 +1,7 @@
 """Runs an export with LiteRT and the native grouping kernel, and no TensorFlow."""
 
 import functools
+import struct
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,20 +9,31 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.schema_py_generated import Model
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.processes import cores
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card, Streaming
-from w2b_tf.inference.export import LITERT, Export
+from w2b_tf.inference.export import LITERT, Export, unsafe_export
 from w2b_tf.inference.runtimes.grouping import cap_frame, group_window
 
 
 def _load(version: Path, threads: int) -> Any:
     try:
-        return Interpreter(str(version / LITERT), num_threads=threads).get_signature_runner()
-    except ValueError as error:
+        content = (version / LITERT).read_bytes()
+        if not (custom := _custom_ops(content)):
+            return Interpreter(model_content=content, num_threads=threads).get_signature_runner()
+    except (OSError, ValueError, TypeError, struct.error) as error:
         raise InputError(f"{version / LITERT}: missing or cut off. Export it again.") from error
+    raise unsafe_export(version / LITERT, custom)
+
+
+def _custom_ops(content: bytes) -> list[str]:
+    """The built-in ops only compute. A custom one may be any of TensorFlow's."""
+    model = Model.GetRootAs(content)
+    names = (model.OperatorCodes(i).CustomCode() for i in range(model.OperatorCodesLength()))
+    return [name.decode() for name in names if name]
 
 
 def load(export: Export) -> Callable[[Arrays], Arrays]:

@@ -8,9 +8,11 @@ from google.protobuf.message import DecodeError
 from data_pipeline.errors import InputError
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.export import Export
+from w2b_tf.inference.graph_check import checked_graph
 
 
 def load(export: Export) -> Callable[[Arrays], Arrays]:
+    checked_graph(export.version)
     try:
         saved = tf.saved_model.load(str(export.version))
         saved.signatures[export.card.signature]

@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
+from data_pipeline.errors import InputError
 from data_pipeline.io.files import write_json
 from data_pipeline.loading.batching import Batch
 from data_pipeline.windows import Arrays
@@ -20,12 +21,14 @@ from w2b_tf.inference.card import BaseCard
 from w2b_tf.inference.export import (
     CARD,
     CARD_INPUT,
+    GRAPH,
     LITERT,
     MODEL_NAME,
     REQUEST,
     WARM_UP,
     warm_up_inputs,
 )
+from w2b_tf.inference.graph_check import forbidden_parts
 from w2b_tf.models.weights import weights_fingerprint
 from w2b_tf.ops.api import portable_only
 from w2b_tf.serving.server.tensors import to_proto
@@ -63,6 +66,12 @@ def write_version(recipe: BaseRecipe, model: keras.Model, card: BaseCard, versio
         signatures, variables, litert = family_of(recipe).export_graphs(model)
         owner.weights = list(variables)
         tf.saved_model.save(owner, str(version), signatures | {"card": read_card})
+    if forbidden := forbidden_parts((version / GRAPH).read_bytes()):
+        raise InputError(
+            f"Not exported: the model has {', '.join(forbidden)}, and w2b loads only graphs whose "
+            "ops just compute. Build it from Keras layers and `keras.ops`, with no printing, files "
+            "or Python callbacks."
+        )
     if litert:
         converter = tf.lite.TFLiteConverter.from_concrete_functions([litert], owner)
         with contextlib.redirect_stdout(io.StringIO()):

@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
@@ -61,7 +61,7 @@ class Embedded:
         try:
             servable = Servable(path)
         except Exception as error:  # TensorFlow raises all kinds for a damaged file.
-            cause = " ".join(str(error).split())[:300] or type(error).__name__
+            cause = " ".join(str(error).split())[:500] or type(error).__name__
             logging.warning("%s does not load, and is passed over: %s", path, cause)
             self._failed = self._failed | {number: _Failure(files, cause)}
             self._seen |= {number}
@@ -114,17 +114,22 @@ async def embedded(folder: Path, name: str) -> AsyncIterator[Embedded]:
     # Always the same thread: each that loads a graph keeps a heap of that size for itself.
     in_loader = partial(asyncio.get_running_loop().run_in_executor, ThreadPoolExecutor(1))
     model = await in_loader(Embedded, folder, name)
+    async with refreshing(partial(in_loader, model.refresh)):
+        yield model
 
+
+@asynccontextmanager
+async def refreshing(refresh: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
     async def watch() -> None:
         while True:
             await asyncio.sleep(POLL_S)
             try:
-                await in_loader(model.refresh)
+                await refresh()
             except OSError as error:  # As when a version is deleted while it is listed.
                 logging.log_every_n_seconds(logging.WARNING, "Cannot read %s", 60, error)
 
     watcher = asyncio.create_task(watch())
     try:
-        yield model
+        yield
     finally:
         watcher.cancel()

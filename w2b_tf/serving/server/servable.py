@@ -7,6 +7,7 @@ import tensorflow as tf
 from data_pipeline.errors import InputError
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.export import CARD, CARD_INPUT, Export, warm_up_inputs
+from w2b_tf.inference.graph_check import checked_graph
 from w2b_tf.serving.server.api import RequestError
 
 v1 = tf.compat.v1
@@ -17,6 +18,7 @@ class Servable:
 
     def __init__(self, version: Path) -> None:
         card = Export.read(version).card
+        checked_graph(version)
         # Ops run in the calling thread, and a streaming model's are too small even to share out.
         config = v1.ConfigProto(
             inter_op_parallelism_threads=-1, intra_op_parallelism_threads=int(card.has_state)

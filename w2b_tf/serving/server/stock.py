@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import grpc
@@ -19,6 +19,7 @@ from data_pipeline.windows import Arrays
 from w2b_tf.inference.client import with_a_point
 from w2b_tf.serving.server import configs
 from w2b_tf.serving.server.api import Message, RequestError, Signatures
+from w2b_tf.serving.server.checked_versions import checked_versions
 from w2b_tf.serving.server.tensors import to_proto
 
 BINARY = "tensorflow_model_server"
@@ -28,10 +29,12 @@ TIMEOUT_S = 30
 @asynccontextmanager
 async def stock_process(folder: Path, name: str, *listening: str) -> AsyncIterator[None]:
     """Runs it for as long as the block does, and ends the block if it stops."""
-    with tempfile.TemporaryDirectory() as scratch:
+    async with AsyncExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
+        await stack.enter_async_context(checked_versions(folder, checked := Path(scratch, "model")))
         # The export's own models.config has the path within a container.
         models, batching = Path(scratch, configs.MODELS), folder.resolve() / configs.BATCHING
-        models.write_text(configs.models_text(name, str(folder.resolve())))
+        models.write_text(configs.models_text(name, str(checked)))
         if not batching.exists():
             batching = Path(scratch, configs.BATCHING)
             batching.write_text(configs.BATCHING_TEXT)

@@ -1,4 +1,4 @@
-"""The model that fine-tuning starts from, and the recipe that it gets. Needs no TensorFlow."""
+"""The model that fine-tuning starts from, and the recipe that it gets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import read_json
+from w2b_tf.console import import_tensorflow
 from w2b_tf.inference.export import CARD, Export, find_version
 from w2b_tf.training import run as runs
 from w2b_tf.training.recipes import MAX_STEPS, BaseRecipe, Runtime
@@ -68,6 +69,7 @@ class StartingModel:
                 f"run, an export or `{SHIPPED}`."
             ) from error
         folder, name = version / CARD.parent, Export.read(version).card.recipe
+        _check_graph(version)
         if (folder / RECORD).is_file():
             return cls(folder, ModelRecord.read(folder))
         if name in presets() and not family_of(recipe_named(name)).tunable:
@@ -81,6 +83,14 @@ class StartingModel:
         recipe = family_of(self.record.recipe).tuning_recipe(self.record.recipe)
         name = self.record.recipe_name.removesuffix(TUNED) + TUNED
         return name, replace(recipe, runtime=Runtime())
+
+
+def _check_graph(version: Path) -> None:
+    """Only the weights are read, but an export that was tampered with is no model to build on."""
+    import_tensorflow()
+    from w2b_tf.inference.graph_check import checked_graph
+
+    checked_graph(version)
 
 
 def require_changeable(settings: Sequence[str]) -> None:
