@@ -1,5 +1,6 @@
 """What the REST and gRPC fronts ask of whatever holds the model, and how a request is refused."""
 
+import resource
 from collections.abc import Mapping
 from typing import Any, Protocol
 
@@ -10,6 +11,7 @@ from data_pipeline.windows import Arrays
 MOST_BYTES = 4 << 20
 MOST_VALUES = MOST_BYTES // 4  # In one tensor: gRPC can declare a vast one in a few bytes.
 MOST_AT_ONCE = 256  # Requests in progress on each port.
+IDLE_S = 30  # A connection with no request in progress is closed after this.
 
 Message = Any  # Of a protocol buffer. The generated classes have no type information.
 Signatures = Mapping[str, Message]
@@ -29,6 +31,11 @@ class Backend(Protocol):
     async def signatures(self, spec: Message) -> tuple[int, Signatures]: ...
 
     async def run(self, spec: Message, inputs: Arrays) -> tuple[int, Arrays]: ...
+
+
+def most_connections() -> int:
+    """On each port. Together they leave the process half of the files that it may open."""
+    return min(1024, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
 
 
 async def find_signature(backend: Backend, spec: Message) -> Message:

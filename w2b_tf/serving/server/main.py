@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import logging
 import signal
-from contextlib import AsyncExitStack, suppress
+import time
+from contextlib import AsyncExitStack, ExitStack, suppress
 from pathlib import Path
 
 from w2b_tf.serving.server import stock
@@ -13,10 +15,31 @@ from w2b_tf.serving.server.ports import EVERYWHERE, ServerPorts
 from w2b_tf.serving.server.rest import serve_rest
 from w2b_tf.serving.server.rpc import serve_grpc
 
+QUIET_S = 60
+
+
+class _Rationed(logging.Filter):
+    """Clients can cause errors as fast as they like, so each place logs one in QUIET_S."""
+
+    def __init__(self) -> None:
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.ERROR:
+            return True
+        place, now = (record.pathname, record.lineno), time.monotonic()
+        if now < self._quiet_until.get(place, now):
+            return False
+        self._quiet_until[place] = now + QUIET_S
+        return True
+
 
 def serve(folder: Path, name: str, ports: ServerPorts, use_stock: bool) -> None:
     gc.freeze()  # Or each full collection stalls requests while it walks TensorFlow's modules.
-    with suppress(asyncio.CancelledError):
+    with suppress(asyncio.CancelledError), ExitStack() as stack:
+        for handler in logging.root.handlers:
+            handler.addFilter(rationed := _Rationed())
+            stack.callback(handler.removeFilter, rationed)
         asyncio.run(_serve(folder, name, ports, use_stock))
 
 

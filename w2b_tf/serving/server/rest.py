@@ -1,14 +1,16 @@
 """TF Serving's REST API: Predict, model status and model metadata."""
 
 import asyncio
+import ipaddress
 import logging
+import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 import numpy as np
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 from google.protobuf.json_format import MessageToDict
 from grpc import StatusCode
 from pydantic_core import from_json, to_json  # Fast, and they take NaN as TF Serving does.
@@ -23,6 +25,7 @@ from w2b_tf.serving.server.api import (
     RequestError,
     find_signature,
 )
+from w2b_tf.serving.server.connections import Connections
 
 BODY_TIMEOUT_S = 30
 _STATUS = {
@@ -39,21 +42,47 @@ _PATHS = (_MODEL, _MODEL + "/versions/{version:[0-9]{1,18}}", _MODEL + "/labels/
 
 @asynccontextmanager
 async def serve_rest(backend: Backend, host: str, port: int) -> AsyncIterator[None]:
-    calls = _Calls(backend)
-    app = web.Application(client_max_size=MOST_BYTES, middlewares=[calls.guard])
+    calls, connections = _Calls(backend), Connections()
+    middlewares = [connections.in_use, calls.guard]
+    if await _is_loopback(host):
+        middlewares.append(_only_from_here(host))
+    app = web.Application(client_max_size=MOST_BYTES, middlewares=middlewares)
     for path in _PATHS:
         app.router.add_get(path, calls.status)
         app.router.add_get(f"{path}/metadata", calls.metadata)
         app.router.add_post(f"{path}:predict", calls.predict)
-    # aiohttp would log a traceback for every client that does not speak HTTP.
-    silent = logging.Logger("aiohttp", logging.CRITICAL)
-    runner = web.AppRunner(app, access_log=None, logger=silent, shutdown_timeout=5)
+    runner = web.AppRunner(app, shutdown_timeout=5)
     await runner.setup()
     try:
-        await web.TCPSite(runner, host, port).start()
-        yield
+        with closing(await connections.listen(runner, host, port)):
+            yield
     finally:
         await runner.cleanup()
+
+
+async def _is_loopback(host: str) -> bool:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None)
+    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
+
+
+def _only_from_here(host: str) -> Middleware:
+    """Any web page can post to loopback, and read the answer once its own name leads there."""
+    names = rf"localhost|127(\.\d+){{3}}|\[::1\]|{re.escape(host)}"
+    here = re.compile(rf"(https?://)?({names})(:\d+)?", re.IGNORECASE | re.ASCII)
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        for header in ("Host", "Origin"):
+            if not all(map(here.fullmatch, request.headers.getall(header, ()))):
+                await _read(request)  # Or a client that is still sending may miss the answer.
+                return _error(
+                    403,
+                    f"The {header} is not this computer. Call localhost or 127.0.0.1, or start "
+                    "`w2b serve` with the --host that others are to call.",
+                )
+        return await handler(request)
+
+    return check
 
 
 class _Calls:
@@ -125,11 +154,15 @@ def _spec(request: web.Request) -> Message:
     return spec
 
 
-async def _body(request: web.Request) -> dict[str, Any]:
+async def _read(request: web.Request) -> bytes:
     if (request.content_length or 0) > MOST_BYTES:
         raise web.HTTPRequestEntityTooLarge(MOST_BYTES, request.content_length or 0)
     async with asyncio.timeout(BODY_TIMEOUT_S):
-        text = await request.read()
+        return await request.read()
+
+
+async def _body(request: web.Request) -> dict[str, Any]:
+    text = await _read(request)
     try:
         body = from_json(text.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:

@@ -12,14 +12,17 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 from data_pipeline.errors import InputError
 from w2b_tf.serving.server import tensors
 from w2b_tf.serving.server.api import (
+    IDLE_S,
     MOST_AT_ONCE,
     MOST_BYTES,
     Backend,
     Message,
     RequestError,
     find_signature,
+    most_connections,
 )
 
+HANDSHAKE_S = 5
 Call = Callable[[Backend, Message], Awaitable[Message]]
 
 
@@ -36,8 +39,14 @@ async def serve_grpc(backend: Backend, address: str) -> AsyncIterator[None]:
     }
     server = grpc.aio.server(
         handlers=[grpc.method_handlers_generic_handler(*service) for service in services.items()],
-        # By default gRPC shares a port with another server, and each gets some of the clients.
-        options=[("grpc.max_receive_message_length", MOST_BYTES), ("grpc.so_reuseport", 0)],
+        options=[
+            ("grpc.max_receive_message_length", MOST_BYTES),
+            ("grpc.max_allowed_incoming_connections", most_connections()),
+            ("grpc.server_handshake_timeout_ms", int(1000 * HANDSHAKE_S)),
+            ("grpc.max_connection_idle_ms", int(1000 * IDLE_S)),
+            # By default gRPC shares a port with another server, and each gets some of the clients.
+            ("grpc.so_reuseport", 0),
+        ],
         maximum_concurrent_rpcs=MOST_AT_ONCE,
     )
     try:
