@@ -42,6 +42,12 @@ def add_flags(parser: ArgumentParser) -> None:
         **repeatable,
     )
     add("--list_settings", action="store_true", help="print the recipe's settings, and stop")
+    add(
+        "--private_network",
+        action="store_true",
+        help="state that only trusted machines can reach this one: with TF_CONFIG, a worker "
+        "listens on every interface, with no login",
+    )
     for flag, what in (
         ("--poses", "more poses for the body tokenizer"),
         ("--unlabelled", "more clouds for the radar tokenizer"),
@@ -53,7 +59,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    from w2b_tf.training.distributed.cluster import read_cluster
+    from w2b_tf.training.distributed.cluster import read_cluster, require_private
     from w2b_tf.training.request import make_request
 
     cluster = read_cluster()
@@ -63,6 +69,8 @@ def run(flags: Namespace) -> None:
         recipe = recipe_named(flags.recipe).changed(*flags.set) if flags.recipe else ask().recipe
         print(*(f"{key}={as_typed(value)}" for key, value in recipe.flat().items()), sep="\n")
         return
+    if cluster:
+        require_private(cluster, flags.private_network)
     request = ask()
     import_tensorflow()
     from w2b_tf.training.distributed.workers import join

@@ -59,5 +59,16 @@ def read_cluster() -> Cluster | None:
     return Cluster(addresses, own) if len(addresses) > 1 else None
 
 
+def require_private(cluster: Cluster, is_private: bool) -> None:
+    """TensorFlow's server takes only the port from its address, and has no setting for the host."""
+    if not is_private:
+        address = cluster.addresses[cluster.own]
+        raise InputError(
+            f"TF_CONFIG: TensorFlow cannot listen at {address} alone. It opens that port on every "
+            "network interface, and whoever reaches it can run code as you. If only trusted "
+            "machines can reach this one, add --private_network. Or unset TF_CONFIG to train alone."
+        )
+
+
 def _refusal(fault: str) -> InputError:
     return InputError(f"TF_CONFIG: {fault}. Unset it to train alone, or write it as {_EXAMPLE}.")
