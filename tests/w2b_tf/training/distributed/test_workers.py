@@ -15,6 +15,7 @@ from data_pipeline.preparation import write_store
 from data_pipeline.simulate.dataset import simulate_dataset
 from data_pipeline.store.manifest import Manifest
 from tests.support import ROOT, contents, stage_weights, w2b
+from tests.support.network import loopback_only
 from tests.support.probe import assert_shared_out
 from tests.support.worker import LONG, RECIPE_STAGES, train_without_chance
 from w2b_tf.training.run import Run
@@ -36,11 +37,13 @@ def started(logs, *arguments):
     # gRPC would take even loopback traffic to a proxy.
     kept = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
     with ExitStack() as stack:
-        workers = []
+        workers, inside = [], stack.enter_context(loopback_only())
         for index, config in enumerate(tf_configs()):
             log = stack.enter_context((logs / f"{index}.log").open("w"))
             command, env = [sys.executable, "-m", *arguments], kept | {"TF_CONFIG": config}
-            worker = subprocess.Popen(command, cwd=ROOT, env=env, stdout=log, stderr=log)
+            worker = subprocess.Popen(
+                [*inside, *command], cwd=ROOT, env=env, stdout=log, stderr=log
+            )
             workers.append(stack.enter_context(worker))
             stack.callback(worker.kill)
         yield workers
@@ -141,7 +144,11 @@ def test_after_one_worker_is_killed_the_restarted_job_ends_as_if_never_stopped(
     played, simulated, tmp_path
 ):
     command = ["w2b_tf", "train", "--stage=body_tokenizer", f"--data={simulated}"]
-    command += [f"--run={tmp_path}/run", *(f"--set={setting}" for setting in LONG)]
+    command += [
+        "--private_network",
+        f"--run={tmp_path}/run",
+        *(f"--set={setting}" for setting in LONG),
+    ]
     with started(tmp_path, *command) as (leader, follower):
         while not list(tmp_path.glob("run/stages/*/checkpoint.npz")):
             assert leader.poll() is None
