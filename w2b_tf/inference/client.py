@@ -90,7 +90,6 @@ class Client:
 
     def _exchange(self, suffix: str, body: bytes | None) -> tuple[int, bytes]:
         headers = {"Content-Type": "application/json"} if body else {}
-        is_reused = self._connection.sock is not None
         try:
             self._connection.request("POST" if body else "GET", self._path + suffix, body, headers)
             response = self._connection.getresponse()
@@ -100,8 +99,6 @@ class Client:
             return response.status, text
         except (OSError, UnicodeError, http.client.HTTPException) as error:
             self._connection.close()
-            if is_reused and isinstance(error, ConnectionError):  # Servers drop idle connections.
-                return self._exchange(suffix, body)
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise UnavailableError(
                 f"{self.url}: no answer ({cause}). Start `w2b serve`, and give --server its REST "

@@ -190,11 +190,10 @@ def test_the_stock_server_sees_only_versions_that_pass(tmp_path, mine, monkeypat
             edited(STORED / "1", source / "2", writing_to(mine))
             shutil.copytree(STORED / "1", source / "3")
             shutil.copy(source / "2/saved_model.pb", source / "1")
-            while 3 not in versions(seen):
+            while list(versions(seen)) != [1, 3] or not (seen / "3/saved_model.pb").exists():
                 await asyncio.sleep(0.02)
 
     asyncio.run(add_versions())
-    assert list(versions(seen)) == [1, 3]
     assert (seen / "1/saved_model.pb").read_bytes() == (STORED / "1/saved_model.pb").read_bytes()
 
 

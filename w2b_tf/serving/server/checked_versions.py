@@ -25,16 +25,16 @@ class _CheckedVersions:
 
     def refresh(self) -> None:
         """If no version passes, those that did stay."""
-        wanted: list[int] = []
-        for number, path in reversed(versions(self._source).items()):
+        found, wanted = versions(self._source), list[int]()
+        for number, path in reversed(found.items()):
             if len(wanted) < KEPT_VERSIONS and self._admit(number, path):
                 wanted.append(number)
         for number, copy in versions(self._folder).items():
-            if wanted and number not in wanted:
+            if wanted and number not in (*wanted, max(found)):
                 shutil.rmtree(copy)
 
     def _admit(self, number: int, version: Path) -> bool:
-        if (self._folder / str(number)).exists():
+        if (self._folder / str(number) / GRAPH).exists():
             return True
         stats = map(Path.stat, version.glob(GRAPH.name))
         state = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
@@ -45,6 +45,9 @@ class _CheckedVersions:
         except InputError as error:
             logging.warning("Version %d is passed over. %s", number, error)
             self._refused[number] = state
+            if number > max(versions(self._folder), default=number):
+                # Left empty, it shows as failed in the status of a server that is running.
+                (self._folder / str(number)).mkdir()
             return False
         with atomic_write(self._folder / str(number)) as draft:
             draft.mkdir()

@@ -14,7 +14,6 @@ from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 
 from tests.support import servers
 from tests.support.servers import MODEL, wait_until
-from w2b_tf.inference.client import Client
 from w2b_tf.serving.server import connections, main, rpc
 from w2b_tf.serving.server.ports import ServerPorts
 
@@ -58,22 +57,12 @@ def server():
         yield started
 
 
-@pytest.mark.parametrize("sent", [b"", b"GET / HT", f"GET {MODEL} HTTP/1.0\r\n".encode()])
-def test_a_client_that_sends_no_whole_request_is_dropped(server, monkeypatch, sent):
+@pytest.mark.parametrize("sent", [b"", b"GET / HT", b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"])
+def test_a_client_with_no_request_in_progress_is_dropped(server, monkeypatch, sent):
     monkeypatch.setattr(connections, "IDLE_S", 0.05)
     with silent(server.rest_port) as (client,):
         client.sendall(sent)
         wait_until(lambda: is_dropped(client))
-
-
-def test_our_client_goes_on_after_its_idle_connection_was_dropped(server, monkeypatch):
-    monkeypatch.setattr(connections, "IDLE_S", 0.5)
-    client = Client(server.url)
-    assert client.versions() == [1]
-    with client._connection.sock.dup() as same:
-        same.setblocking(False)
-        wait_until(lambda: is_dropped(same))
-    assert client.versions() == [1]
 
 
 def test_silent_clients_make_way_for_one_with_a_request(monkeypatch):
