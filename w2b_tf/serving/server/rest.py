@@ -43,7 +43,7 @@ _PATHS = (_MODEL, _MODEL + "/versions/{version:[0-9]{1,18}}", _MODEL + "/labels/
 @asynccontextmanager
 async def serve_rest(backend: Backend, host: str, port: int) -> AsyncIterator[None]:
     calls, connections = _Calls(backend), Connections()
-    middlewares = [connections.in_use, calls.guard]
+    middlewares: list[Middleware] = [connections.in_use, calls.guard]
     if await _is_loopback(host):
         middlewares.append(_only_from_here(host))
     app = web.Application(client_max_size=MOST_BYTES, middlewares=middlewares)
@@ -68,7 +68,8 @@ async def _is_loopback(host: str) -> bool:
 def _only_from_here(host: str) -> Middleware:
     """Any web page can post to loopback, and read the answer once its own name leads there."""
     names = rf"localhost|127(\.\d+){{3}}|\[::1\]|{re.escape(host)}"
-    here = re.compile(rf"(https?://)?({names})(:\d+)?", re.IGNORECASE | re.ASCII)
+    # nginx sends its upstream's name, with no port, and the manual's upstream is `w2b`.
+    here = re.compile(rf"w2b|(https?://)?({names})(:\d+)?", re.IGNORECASE | re.ASCII)
 
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:

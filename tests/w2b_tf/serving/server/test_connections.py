@@ -89,6 +89,8 @@ def test_grpc_bounds_and_drops_silent_clients(monkeypatch):
     [
         ({"Host": "LocalHost:9000"}, 200),
         ({"Host": "[::1]:8501", "Origin": "http://localhost:3000"}, 200),
+        ({"Host": "w2b"}, 200),
+        ({"Host": "w2b:8501"}, 403),
         ({"Host": "example.com:8501"}, 403),
         ({"Host": "127.0.0.1.example.com"}, 403),
         ({"Origin": "https://example.com"}, 403),
