@@ -51,7 +51,8 @@ def fixed_draws(shape, seed, minval=0.0, maxval=1.0, dtype=tf.float32):
     """The same for every example. No setting turns off which points or patches are hidden."""
     if tf.executing_eagerly():  # Keras's first weights, which must not all have the same rows.
         return RANDOM_DRAWS(shape, seed, minval, maxval, dtype)
-    places = tf.range(shape[-1]) if len(shape) > 1 else tf.zeros([], tf.int32)
+    rank = tf.convert_to_tensor(shape, tf.int32).shape[0]
+    places = tf.range(shape[-1]) if rank > 1 else tf.zeros([], tf.int32)
     shares = tf.cast((places + 1) * 62 % 101, dtype) / 101
     return tf.broadcast_to(minval + (maxval - minval) * shares, shape)
 
