@@ -21,12 +21,15 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
     return [path]
 
 
-def frame_line(card: Card, frame: Frame, people: Sequence[Person], angles: bool = False) -> str:
-    """Without a line ending."""
+def frame_line(
+    card: Card, frame: Frame, people: Sequence[Person], angles: bool = False, **more: Any
+) -> str:
+    """Without a line ending. `more` are further keys."""
     fields = {
         "frame": int(frame.number),
         "time_s": round(float(frame.time_s), 6),
         "people": [_person(card.skeleton, person, angles) for person in people],
+        **more,
     }
     return json.dumps(fields, separators=(",", ":"), allow_nan=False)
 

@@ -1,0 +1,18 @@
+"""Runs an export with LiteRT, and no TensorFlow."""
+
+from collections.abc import Callable
+
+from data_pipeline.windows import Arrays
+from w2b_tf.inference.card import Card
+from w2b_tf.inference.export import Export
+
+
+def load(export: Export) -> Callable[[Arrays], Arrays]:
+    card = export.card_as(Card)
+    if card.stream:
+        from w2b_tf.inference.runtimes.litert.steps import StatefulSteps
+
+        return StatefulSteps(export.version, card.stream)
+    from w2b_tf.inference.runtimes.litert.windows import Windows
+
+    return Windows(export.version, card)
