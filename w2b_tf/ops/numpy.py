@@ -1,7 +1,8 @@
 """The native kernels for NumPy arrays, with no TensorFlow and with the GIL released.
 
 The contract is that of `w2b_tf.ops`. `threads` defaults to every core, and `isa` to the widest of
-`instruction_sets()`; neither changes a result.
+`instruction_sets()`; neither changes a result. Where the kernels are not compiled, plain NumPy
+gives the same results for all but Chamfer distance.
 """
 
 import importlib
@@ -14,12 +15,12 @@ from data_pipeline.io.processes import cores
 
 try:
     _kernels = importlib.import_module("w2b_tf.ops._numpy_kernels")
-except ImportError as error:
-    raise ImportError("The native kernels are not built. Reinstall with a C++ compiler.") from error
+except ImportError:
+    _kernels = importlib.import_module("w2b_tf.ops.uncompiled")
 
 
 def instruction_sets() -> list[str]:
-    """Those that this processor has, the widest last."""
+    """Those that this processor has, the widest last. Only "numpy" with no compiled kernels."""
     return _kernels.instruction_sets()
 
 

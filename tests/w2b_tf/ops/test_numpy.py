@@ -9,9 +9,21 @@ import pytest
 from tests.support import ops_reference
 from w2b_tf import ops as tensorflow_ops
 from w2b_tf.ops import numpy as ops
+from w2b_tf.ops import uncompiled
+
+NATIVE = ops.instruction_sets()
 
 
-@pytest.mark.parametrize("isa", ops.instruction_sets())
+@pytest.fixture(params=[*NATIVE, "numpy"])
+def isa(request, monkeypatch):
+    if request.param == "numpy":
+        monkeypatch.setattr(ops, "_kernels", uncompiled)
+    return request.param
+
+
+with_and_without_a_compiler = pytest.mark.parametrize("isa", [NATIVE[-1], "numpy"], indirect=True)
+
+
 @pytest.mark.parametrize("capacity", [0, 5, 150, 700])
 @pytest.mark.parametrize("grid", [3, None])
 def test_every_instruction_set_matches_brute_force(isa, capacity, grid):
@@ -25,11 +37,25 @@ def test_every_instruction_set_matches_brute_force(isa, capacity, grid):
         ops.knn(queries, points, 12, lengths, query_lengths, isa=isa),
         [ops_reference.knn(q, c, 12, 7) for q, c in zip(asked, clouds, strict=True)],
     )
-    np.testing.assert_allclose(
-        ops.chamfer_distance(points, points[::-1], lengths, lengths[::-1], isa=isa),
-        list(map(ops_reference.chamfer, clouds, clouds[::-1])),
-        rtol=1e-5,
-    )
+    if isa in NATIVE:
+        np.testing.assert_allclose(
+            ops.chamfer_distance(points, points[::-1], lengths, lengths[::-1], isa=isa),
+            list(map(ops_reference.chamfer, clouds, clouds[::-1])),
+            rtol=1e-5,
+        )
+
+
+@pytest.mark.parametrize("capacity", [0, 20, 1500])
+@pytest.mark.parametrize(("grid", "scale"), [(4, 1), (None, 1), (None, 1e19), (None, 1e-22)])
+@pytest.mark.parametrize(("count", "k"), [(96, 32), (0, 3), (3, 0)])
+def test_plain_numpy_groups_as_the_kernels_do(capacity, grid, scale, count, k, monkeypatch):
+    rng = np.random.default_rng(capacity)
+    points, lengths, _ = ops_reference.ragged(rng, capacity, grid)
+    rows = np.concatenate([points * scale, rng.normal(size=(6, capacity, 2))], axis=-1)
+    expected = ops.group(rows, count, k, lengths)
+    monkeypatch.setattr(ops, "_kernels", uncompiled)
+    for found, wanted in zip(ops.group(rows, count, k, lengths), expected, strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
 
 
 def test_group_and_gradients_match_the_portable_ops():
@@ -63,13 +89,18 @@ def test_group_and_gradients_match_the_portable_ops():
         lambda c: ops.knn(c, c, -2),
         lambda c: ops.knn(c * np.nan, c, 2),
         lambda c: ops.group(c[..., :2], 2, 2),
-        lambda c: ops.chamfer_distance(c, c * np.inf),
-        lambda c: ops.chamfer_distance(c, c[:1]),
     ],
 )
-def test_bad_input_is_refused(call):
+@with_and_without_a_compiler
+def test_bad_input_is_refused(call, isa):
     with pytest.raises(ValueError, match=r"shape|length|negative|thread|instruction|batch|finite"):
         call(np.ones((2, 4, 3)))
+
+
+@pytest.mark.parametrize("other", [np.full((2, 4, 3), np.inf), np.ones((1, 4, 3))])
+def test_chamfer_refuses_bad_input(other):
+    with pytest.raises(ValueError, match=r"batch|finite"):
+        ops.chamfer_distance(np.ones((2, 4, 3)), other)
 
 
 def test_python_runs_on_while_a_kernel_does():
@@ -99,9 +130,14 @@ os.wait()
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True 2\n"
 
 
-def test_it_needs_no_tensorflow():
-    script = "import sys, w2b_tf; print(w2b_tf.ops.numpy.knn([[[0, 0, 0]]], [[[1, 1, 1]]], 2),"
-    script += "'tensorflow' in sys.modules)"
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], text=True) == "[[[ 0 -1]]] False\n"
-    )
+@pytest.mark.parametrize(("hidden", "used"), [("", NATIVE[-1]), ("_numpy_kernels", "numpy")])
+def test_it_needs_no_tensorflow_and_no_compiler(hidden, used):
+    script = f"""
+import sys, w2b_tf
+sys.modules["w2b_tf.ops.{hidden}"] = None
+ops = w2b_tf.ops.numpy
+print(ops.knn([[[0, 0, 0]]], [[[1, 1, 1]]], 2), ops.instruction_sets()[-1])
+print("tensorflow" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed == f"[[[ 0 -1]]] {used}\nFalse\n"
