@@ -3,6 +3,7 @@
 It is only ever added to, so whatever was on the disk when the power went can still be read.
 """
 
+import fcntl
 import mmap
 import os
 import re
@@ -85,8 +86,19 @@ class Writer:
 
     def _create(self) -> int:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        existing = os.O_TRUNC if self._overwrite else os.O_EXCL
-        return os.open(self.path, os.O_WRONLY | os.O_CREAT | existing, 0o666)
+        only_new = 0 if self._overwrite else os.O_EXCL
+        descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | only_new, 0o666)
+        try:
+            if _is_taken(descriptor):
+                raise InputError(
+                    f"{self.path}: another w2b is recording to it. Stop that one, or record to "
+                    "another file."
+                )
+            os.ftruncate(descriptor, 0)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return descriptor
 
     def _keep_syncing(self) -> None:
         assert self._descriptor is not None
@@ -113,6 +125,15 @@ class Writer:
             raise InputError(
                 f"{self.path}: cannot be written ({error.strerror}). {kept}Record to another place."
             ) from error
+
+
+def _is_taken(descriptor: int) -> bool:
+    """If it is not, this takes it until it is closed."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # A file system with no locks can still be recorded to.
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def _block(chunk: Chunk) -> bytes:

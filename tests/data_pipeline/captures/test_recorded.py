@@ -48,8 +48,8 @@ def read(tmp_path):
     return read
 
 
-def writer_at(path):
-    return Writer(path, Setup(**SETUP | {"mounting": Mounting(**MOUNTING)}))
+def writer_at(path, overwrite=False):
+    return Writer(path, Setup(**SETUP | {"mounting": Mounting(**MOUNTING)}), overwrite)
 
 
 def test_the_writer_writes_what_is_described(tmp_path):
@@ -60,6 +60,21 @@ def test_the_writer_writes_what_is_described(tmp_path):
     assert writer.path.read_bytes() == b"".join([head(), *BLOCKS])
     with pytest.raises(InputError, match="File exists"):  # It may appear after the first check.
         writer_at(writer.path).write(Chunk(EPOCH, b""))
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_file_is_overwritten_only_once_its_writer_has_closed_it(tmp_path, overwrite):
+    first = writer_at(path := tmp_path / "a.w2b", overwrite)
+    first.write(Chunk(EPOCH, b""))
+    with pytest.raises(InputError, match="another w2b is recording to it"):
+        writer_at(path, overwrite=True).write(Chunk(EPOCH + 1, b""))
+    first.write(Chunk(EPOCH, frame(0)))
+    first.close()
+    assert path.read_bytes() == head() + BLOCKS[0]
+    second = writer_at(path, overwrite=True)
+    second.write(Chunk(EPOCH, b""))
+    second.close()
+    assert path.read_bytes() == head()
 
 
 def test_what_is_written_reaches_the_disk_with_no_further_write(tmp_path, monkeypatch):
