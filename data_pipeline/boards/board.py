@@ -13,16 +13,16 @@ from absl import logging
 from data_pipeline.boards import memory, presets
 from data_pipeline.boards.connection import Connection
 from data_pipeline.boards.dialogue import RESET
+from data_pipeline.boards.pacing import LiveFrame
 from data_pipeline.boards.ports import SerialPorts, find_ports
 from data_pipeline.boards.running import Running
 from data_pipeline.boards.script import Script, read_script, safe_period_ms
 from data_pipeline.captures.assemble import settings_of
 from data_pipeline.captures.recorded_file import Chunk, Setup, Writer
-from data_pipeline.captures.ti_frames import Framer
+from data_pipeline.captures.ti_frames import Framer, Packed
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import LEVEL_HEIGHT_M
 from data_pipeline.options import Options
-from data_pipeline.records import Frame
 
 RETRY_S = 0.5
 
@@ -119,13 +119,18 @@ class Board:
         setup = Setup(str(self.identity), script.path.name, script.text, self.settings.mounting)
         self._writer = Writer(path, setup, overwrite)
 
-    def frames(self, stop: threading.Event, seconds: float = math.inf) -> Iterator[Frame]:
+    def frames(self, stop: threading.Event, seconds: float = math.inf) -> Iterator[LiveFrame]:
         """Until `stop`, or `seconds` after the first. Only a failure before the first is raised."""
         for chunk in self._chunks(stop, seconds):
+            # Not the chunk's own time: a computer with no battery has its clock set after boot.
+            unix_time_s = time.time()
             if self._writer:
                 self._writer.write(chunk)
-            yield from map(self.framer.unpack, self.framer.feed(chunk))
-        yield from map(self.framer.unpack, self.framer.finish())
+            yield from self._unpacked(self.framer.feed(chunk), unix_time_s)
+        yield from self._unpacked(self.framer.finish(), time.time())
+
+    def _unpacked(self, frames: list[Packed], unix_time_s: float) -> list[LiveFrame]:
+        return [LiveFrame.of(self.framer.unpack(frame), unix_time_s) for frame in frames]
 
     def _chunks(self, stop: threading.Event, seconds: float) -> Iterator[Chunk]:
         end_s, trouble = None, None

@@ -16,7 +16,19 @@ LONG_GAP_S = 3.0
 SHORT_PAUSE_S = 1.0
 
 
-def replayed(frames: Iterable[Frame], speed: float, stop: threading.Event) -> Iterator[Frame]:
+class LiveFrame(Frame):
+    """A frame, and when it arrived by the system's clock."""
+
+    unix_time_s: float
+
+    @classmethod
+    def of(cls, frame: Frame, unix_time_s: float) -> Self:
+        live = cls(*frame)
+        live.tracks, live.unix_time_s = frame.tracks, unix_time_s
+        return live
+
+
+def replayed(frames: Iterable[Frame], speed: float, stop: threading.Event) -> Iterator[LiveFrame]:
     """`frames` start at time 0. They keep their times, but a long gap is not waited out."""
     began_s, last_s = time.monotonic(), 0.0
     for frame in frames:
@@ -26,7 +38,7 @@ def replayed(frames: Iterable[Frame], speed: float, stop: threading.Event) -> It
             began_s -= (gap_s - SHORT_PAUSE_S) / speed
         if stop.wait(min(began_s + frame.time_s / speed - time.monotonic(), threading.TIMEOUT_MAX)):
             return
-        yield frame
+        yield LiveFrame.of(frame, time.time())
 
 
 class Inbox:
@@ -36,10 +48,12 @@ class Inbox:
     after `stop` is set, which leaving the context does.
     """
 
-    def __init__(self, source: Iterable[Frame], stop: threading.Event, max_lag_s: float) -> None:
+    def __init__(
+        self, source: Iterable[LiveFrame], stop: threading.Event, max_lag_s: float
+    ) -> None:
         self.dropped = 0
         self._stop, self._max_lag_s = stop, max_lag_s
-        self._waiting: deque[tuple[float, Frame]] = deque()
+        self._waiting: deque[tuple[float, LiveFrame]] = deque()
         self._changed = threading.Condition()
         self._is_ended = False
         self._failure: Exception | None = None
@@ -55,7 +69,7 @@ class Inbox:
             self._changed.notify()
         self._thread.join()
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[LiveFrame]:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._is_ended)
@@ -68,7 +82,7 @@ class Inbox:
         if self._failure:
             raise self._failure
 
-    def _take_in(self, source: Iterable[Frame]) -> None:
+    def _take_in(self, source: Iterable[LiveFrame]) -> None:
         try:
             for frame in source:
                 with self._changed:

@@ -4,8 +4,9 @@ import fcntl
 import math
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import islice, takewhile
 from typing import NamedTuple, TextIO
 
@@ -13,7 +14,7 @@ import numpy as np
 from absl import logging
 
 from data_pipeline.boards.board import Board
-from data_pipeline.boards.pacing import MAX_LAG_S, Inbox, replayed
+from data_pipeline.boards.pacing import MAX_LAG_S, Inbox, LiveFrame, replayed
 from data_pipeline.captures.convention import Convention
 from data_pipeline.captures.faults import Known
 from data_pipeline.captures.sense import StreamCheck
@@ -33,11 +34,12 @@ _REMINDER_S = 30.0
 
 class LiveSource(NamedTuple):
     name: str
-    frames: Iterator[Frame]
+    frames: Iterator[LiveFrame]
     frame_rate: float | None
     mounting: Mounting | None
     channels: Callable[[], Channels]  # A board's are known only from its first frame on.
     stop: threading.Event
+    checked: Callable[[Iterable[LiveFrame]], Iterator[LiveFrame]] = iter
 
     @classmethod
     def replay(cls, recording: Recording, speed: float, seconds: float) -> "LiveSource":
@@ -59,30 +61,32 @@ class LiveSource(NamedTuple):
             kept = known.convention.kept(names)
             return Channels(kept, intensity if "intensity" in kept else None)
 
-        frames = _checked(board, board.frames(stop, seconds), known)
-        return cls(board.ports.data, frames, rate, mounting, channels, stop)
+        frames, checked = board.frames(stop, seconds), partial(_checked, board, known)
+        return cls(board.ports.data, frames, rate, mounting, channels, stop, checked)
 
 
-def _checked(board: Board, frames: Iterator[Frame], known: Known) -> Iterator[Frame]:
+def _checked(board: Board, known: Known, frames: Iterable[LiveFrame]) -> Iterator[LiveFrame]:
     """With the flags applied, as a recording of them would be read."""
     convention, check = known.convention, None
     for frame in frames:
         names = board.framer.channels.names
+        tracks = frame.tracks if convention.axes == convention.read_axes else None
+        converted = frame._replace(points=convention.apply(frame.points, names))
+        yield LiveFrame.of(converted.with_tracks(tracks), frame.unix_time_s)
+        # Now and then this takes tens of milliseconds, so it comes after the frame's result.
         check = check or StreamCheck(board.ports.data, names, known)
         check.add(frame.points, frame.time_s)
-        tracks = frame.tracks if convention.axes == convention.read_axes else None
-        yield frame._replace(points=convention.apply(frame.points, names)).with_tracks(tracks)
 
 
 def follow(
     estimator: Estimator, source: LiveSource, every_frame: bool, most: int | None = None
-) -> Generator[tuple[Frame, list[Person]], None, None]:
+) -> Generator[tuple[LiveFrame, list[Person]], None, None]:
     """Closing it stops the source. Unless `every_frame`, it drops frames to keep up."""
     warm_up(estimator)
     frames, lag_s = islice(source.frames, most), math.inf if every_frame else MAX_LAG_S
     with Inbox(frames, source.stop, lag_s) as inbox, ExitStack() as stack:
         remarks = None
-        for frame in inbox:
+        for frame in source.checked(inbox):
             if remarks is None:
                 stream = (source.frame_rate, source.channels(), source.mounting, source.name)
                 estimator.reset(*stream, as_is=True)  # The source has done the checking.

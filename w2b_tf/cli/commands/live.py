@@ -25,6 +25,12 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--view_port", type=int, default=DEFAULT_PORT, metavar="N", help="of that page"
     )
+    parser.add_argument(
+        "--mqtt",
+        metavar="URL",
+        help="also publish to mqtt://HOST[:PORT][/TOPIC], or mqtts:// for TLS; a login goes in "
+        "W2B_MQTT_USERNAME and W2B_MQTT_PASSWORD",
+    )
     parser.add_argument("--record", type=Path, metavar="FILE", help="also record the board")
     parser.add_argument(
         "--every_frame", action="store_true", help="fall behind sooner than drop a frame"
@@ -48,6 +54,11 @@ def run(flags: Namespace) -> None:
     lines, keeps_all = sys.stdout, flags.every_frame or flags.speed == math.inf
     # Whatever else is printed, by a library too, must not get among the lines.
     with until_interrupted(), redirect_stdout(sys.stderr), ExitStack() as stack:
+        publisher = None
+        if flags.mqtt is not None:
+            from w2b_tf.inference.mqtt import Broker, Publisher
+
+            publisher = stack.enter_context(Publisher(Broker.at(flags.mqtt)))
         if flags.capture:
             recording = read_and_describe(flags.capture, reading_options(flags))
             source = LiveSource.replay(recording, flags.speed or 1.0, flags.seconds)
@@ -64,8 +75,12 @@ def run(flags: Namespace) -> None:
             keep_pipe_short(lines)
         seen = follow(estimator, source, keeps_all, flags.frames)
         for frame, people in stack.enter_context(closing(seen)):
-            lines.write(frame_line(estimator.card, frame, people, flags.angles) + "\n")
+            unix_time_s = round(frame.unix_time_s, 6)
+            line = frame_line(estimator.card, frame, people, flags.angles, unix_time_s=unix_time_s)
+            lines.write(line + "\n")
             lines.flush()
+            if publisher:
+                publisher.publish(line, people)
             if viewer:
                 viewer.show(frame, people)
 

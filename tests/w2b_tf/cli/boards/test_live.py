@@ -5,6 +5,7 @@ import itertools
 import json
 import signal
 import socket
+import time
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from data_pipeline.mounting import Mounting
 from tests.support import w2b, wire
 from tests.support.live import random_clouds, started, wait_until
 from tests.support.played_board import simulated_clouds
+from w2b_tf.inference.estimator import Estimator
 
 CLOUDS = simulated_clouds()[:40]
 LITE = "--runtime litert"
@@ -31,6 +33,10 @@ def poses_in(text):
         for line in map(json.loads, text.splitlines())
         for person in line["people"]
     }
+
+
+def untimed(text):
+    return [json.loads(line) | {"unix_time_s": None} for line in text.splitlines()]
 
 
 def predicted(capture, flags=""):
@@ -77,7 +83,30 @@ def test_a_board_gives_what_predict_does_from_its_recording(plug_in, live, firmw
     ]
     assert not board.is_running
     assert_same(poses_in(lines), predicted("a.w2b", LITE))
-    assert live(f"a.w2b --speed inf {LITE}") == lines
+    assert untimed(live(f"a.w2b --speed inf {LITE}")) == untimed(lines)
+
+
+def test_lines_carry_the_unix_time_at_which_their_frames_arrived(plug_in, live, monkeypatch):
+    def times_in(flags):
+        return [json.loads(line)["unix_time_s"] for line in live(flags).splitlines()]
+
+    def step(*arguments):
+        if sent:  # Not while the model is warmed up.
+            time.sleep(0.2)
+            steps.append(time.time())
+        return real_step(*arguments)
+
+    board, sent, steps, real_step = plug_in(CLOUDS[:5]), [], [], Estimator.step
+    board.on_last_byte = lambda number: sent.append(time.time())
+    with monkeypatch.context() as slowed:
+        slowed.setattr(Estimator, "step", step)
+        arrived = times_in(f"{board.flags} --frames 5 --every_frame --record a.w2b")
+    assert (np.array(sent) <= arrived).all()
+    assert arrived[-1] < steps[-2], "a frame that has to wait keeps its time"
+    began = time.time()
+    replayed = times_in("a.w2b --every_frame")
+    assert (np.array(replayed) >= began + 0.14 * np.arange(5)).all()
+    assert replayed[-1] <= time.time()
 
 
 def test_from_a_board_through_record_live_and_serve_to_the_joints_of_predict(plug_in, live):
