@@ -1,6 +1,5 @@
 """What a target's points say about it: whether it is there, a body, and no ghost."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,7 +40,7 @@ class Sums(NamedTuple):
     new: float  # Those, on one or not, that repeat no earlier point.
 
 
-@dataclass
+@dataclass(slots=True)
 class Evidence:
     has_doppler: bool = False  # Whether the radar has given any but 0 so far.
     age_s: float = 0.0
@@ -88,9 +87,9 @@ class Evidence:
         """So that it takes new points, not the afterglow of old ones, to be seen again."""
         self._recent = self._recent_moving = 0.0
 
-    def fade(self, elapsed_s: float) -> None:
+    def fade(self, elapsed_s: float, recent: float, lasting: float) -> None:
+        """With the shares that are left after that time, over RECENT_S and over LASTING_S."""
         self.age_s += elapsed_s
-        recent, lasting = math.exp(-elapsed_s / RECENT_S), math.exp(-elapsed_s / LASTING_S)
         self._recent *= recent
         self._recent_moving *= recent
         self._recent_fixed *= recent

@@ -29,11 +29,11 @@ class _Mean:
     """Of about the last `memory` values."""
 
     def __init__(self, size: int, memory: int) -> None:
-        self.value, self.count, self._memory = np.zeros(size), 0, memory
+        self.value, self.count, self._memory = [0.0] * size, 0, memory
 
     def add(self, *values: float) -> None:
         self.count = min(self.count + 1, self._memory)
-        self.value += (values - self.value) / self.count
+        self.value = [m + (v - m) / self.count for m, v in zip(self.value, values, strict=True)]
 
 
 class FloorFinder:
@@ -54,14 +54,15 @@ class FloorFinder:
         if not self._lately.count:
             self.mounting = Mounting(STANDING_M - middle_z)
 
-    def add(self, xyz: np.ndarray, walking: bool, elapsed_s: float) -> None:
+    def add(self, yz: np.ndarray, walking: bool, elapsed_s: float) -> None:
         """With one frame's points of a person, in the sensor frame."""
-        self._block.append(xyz[:, 1:])
+        self._block.append(yz)
         self._block_s += elapsed_s
         if self._block_s < BLOCK_S - 1e-3 or len(points := np.concatenate(self._block)) < 4:
             return
         self._block, self._block_s = [], 0.0
-        y, z = np.sort(points, axis=0)[len(points) // 2].tolist()
+        points.sort(axis=0)
+        y, z = points[len(points) // 2].tolist()
         self._lately.add(y, z)
         if walking:
             self._walking.add(y, z, y * y, y * z)
@@ -69,15 +70,17 @@ class FloorFinder:
             self._still.add(y, z)
         tilt = self._tilt()
         still, walked = min(self._still.count, STILL_WORTH), self._walking.count
-        y, z = (still * self._still.value + walked * self._walking.value[:2]) / (still + walked)
+        means = zip(self._still.value, self._walking.value[:2], strict=True)
+        y, z = ((still * a + walked * b) / (still + walked) for a, b in means)
         self.mounting = Mounting(float(_height(y, z, tilt)), math.degrees(tilt))
 
     def _is_low(self, mounting: Mounting) -> bool:
-        return bool(mounting.to_room(np.array([0, *self._lately.value]))[2] < STANDING_M - LOW_M)
+        y, z = self._lately.value
+        return bool(_height(y, z, math.radians(mounting.tilt_degrees)) > mounting.height_m + LOW_M)
 
     def _tilt(self) -> float:
         """The mean of its posterior, given the slope of the line that walkers move along."""
-        y, z, yy, yz = self._walking.value.tolist()
+        y, z, yy, yz = self._walking.value
         spread = yy - y * y
         if not self.is_sure or spread < 0.2**2:
             return 0.0

@@ -4,17 +4,30 @@ Training and prediction both come through here.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from data_pipeline.mounting import FLAT_M, LEVEL_HEIGHT_M, Mounting, levelled
+from data_pipeline.tracking.clouds import Clouds, by_mounting
 from data_pipeline.tracking.evidence import TALL_M
 from data_pipeline.tracking.floor import FloorFinder
-from data_pipeline.tracking.steps import SceneSteps
+from data_pipeline.tracking.steps import HINTS, SceneSteps
 from data_pipeline.tracking.target import HOLD_S
-from data_pipeline.tracking.tracker import Track, Tracker
+from data_pipeline.tracking.tracker import Tracker
+from data_pipeline.tracking.tracks import Located, Sighting, Track, Tracks
 
 LOWEST_M, HIGHEST_M = -0.5, 2.7  # Above the floor. Beyond lie ghosts and the ceiling.
+
+
+class View(NamedTuple):
+    """A block of frames, as a model is to see it."""
+
+    tracks: Tracks
+    mountings: list[Mounting | None]  # [frames]: what each was levelled by.
+    knows_floor: list[bool]  # [frames]
+    hints: np.ndarray  # [frames, HINTS]: so that a model knows how far to trust the floor.
 
 
 class Scene:
@@ -29,7 +42,7 @@ class Scene:
     ) -> None:
         self.steps = steps  # They may change between frames, as a server's model does.
         self._given, self._tracker, self._floor = mounting, Tracker(channels, hold_s), FloorFinder()
-        self._time_s = np.inf
+        self._time_s, self._last_lead = np.inf, complex(np.nan, np.nan)
 
     @property
     def _finder(self) -> FloorFinder | None:
@@ -40,39 +53,74 @@ class Scene:
         """The one given, or else the estimate so far."""
         return self._finder.mounting if self._finder else self._given
 
-    @property
-    def knows_floor(self) -> bool:
-        return self._finder is None or self._finder.is_sure
-
-    @property
-    def hints(self) -> np.ndarray:
-        """[HINTS]: what a model is told, so that it knows how far to trust the floor."""
-        tilt = mounting.tilt_degrees if (mounting := self.mounting) else 0
-        return np.array([self._given is not None, self.knows_floor, tilt / 15], np.float32)
-
     def step(
         self, points: np.ndarray, time_s: float, vouched: np.ndarray | None = None
     ) -> list[Track]:
-        if self._given and np.abs(points[:, 2]).max(initial=0) < FLAT_M:
-            points = points[:0]  # Undoing a tilt would give a flat cloud a false height.
-        tracks = self._tracker.step(levelled(points, self._given), time_s, vouched)
-        elapsed_s, self._time_s = max(time_s - self._time_s, 0), time_s
-        if self._finder and (lead := self._tracker.lead_target):
-            self._finder.guess(lead.evidence.height)
-            if track := next((t for t in tracks if t.id == lead.id and not lead.held), None):
-                xyz = track.points[~track.fixed, :3]
-                own = np.abs(xyz[:, 2] - lead.evidence.height) < TALL_M
-                self._finder.add(xyz[own], lead.motion.strolling, elapsed_s)
-        return [self._for_model(track) for track in tracks]
+        view = self.view(Clouds.of([points]), [time_s], [vouched])
+        self.hints, self.knows_floor = view.hints[0], view.knows_floor[0]
+        return list(view.tracks)
 
     def lead(self) -> Track:
-        """The tracker's `lead_track`, which is what training takes."""
-        return self._for_model(self._tracker.lead_track())
+        """Of the frame that `step` was last given."""
+        tracks = self._located.cut([self._lead(0, self._located.leads[0])])
+        return next(iter(self._for_model(tracks, [self.mounting])))
 
-    def _for_model(self, track: Track) -> Track:
-        points = levelled(track.points, self.mounting) if self._finder else track.points
-        kept = ~track.fixed if self.steps.drop_fixtures else np.ones(len(points), bool)
+    def view(
+        self,
+        clouds: Clouds,
+        times: Sequence[float],
+        vouched: Sequence[np.ndarray | None] | None = None,
+        lead_only: bool = False,
+    ) -> View:
+        """Of the next frames. Training takes `lead_only`: a track for each frame, round its lead
+        or where the lead last was."""
+        if self._given:  # Undoing a tilt would give a flat cloud a false height.
+            is_flat = clouds.sums(~(np.abs(clouds.points[:, 2]) < FLAT_M)) == 0
+            clouds = clouds.where(~is_flat[clouds.owners])
+            clouds = clouds.holding(levelled(clouds.points, self._given))
+        located = self._tracker.locate(clouds, times, vouched or [None] * len(times))
+        self._located, tracks = located, located.cut(located.people)
+        mountings, knows_floor = self._find_floor(located, tracks, times)
+        if lead_only:
+            tracks = located.cut([self._lead(i, lead) for i, lead in enumerate(located.leads)])
+        hints = np.empty((len(times), HINTS), np.float32)
+        hints[:, 0], hints[:, 1] = self._given is not None, knows_floor
+        hints[:, 2] = [mounting.tilt_degrees / 15 if mounting else 0 for mounting in mountings]
+        return View(self._for_model(tracks, mountings), mountings, knows_floor, hints)
+
+    def _find_floor(
+        self, located: Located, tracks: Tracks, times: Sequence[float]
+    ) -> tuple[list[Mounting | None], list[bool]]:
+        """Each frame's mounting, and whether that is more than a guess."""
+        befores, self._time_s = [self._time_s, *times[:-1]], times[-1]
+        if (finder := self._finder) is None:
+            return [self._given] * len(times), [True] * len(times)
+        clouds, heights = tracks.clouds, np.array([seen.height for seen in tracks.sightings])
+        own = ~tracks.fixed & (np.abs(clouds.points[:, 2] - heights[clouds.owners]) < TALL_M)
+        bodies = clouds.holding(clouds.points[:, 1:3]).where(own)
+        seen = {sighting[:2]: body for sighting, body in zip(tracks.sightings, bodies, strict=True)}
+        mountings, knows_floor = [], []
+        for lead, before_s, time_s in zip(located.leads, befores, times, strict=True):
+            if lead:
+                finder.guess(lead.height)
+                if lead.id >= 0 and not lead.held:
+                    finder.add(seen[lead[:2]], lead.strolling, max(time_s - before_s, 0))
+            mountings.append(finder.mounting)
+            knows_floor.append(finder.is_sure)
+        return mountings, knows_floor
+
+    def _lead(self, frame: int, lead: Sighting | None) -> Sighting:
+        self._last_lead = lead.place if lead else self._last_lead
+        return Sighting(frame, -1, False, self._last_lead)
+
+    def _for_model(self, tracks: Tracks, mountings: list[Mounting | None]) -> Tracks:
+        if self.steps.drop_fixtures:
+            tracks = tracks.where(~tracks.fixed)
+        if self._finder:
+            clouds, own = tracks.clouds, [mountings[seen.frame] for seen in tracks.sightings]
+            points = by_mounting(levelled, clouds.points, clouds.bounds.tolist(), own)
+            tracks = replace(tracks, clouds=clouds.holding(points))
         if self.steps.find_mounting:
-            heights = points[:, 2] + LEVEL_HEIGHT_M
-            kept &= (heights > LOWEST_M) & (heights < HIGHEST_M)
-        return track._replace(points=points[kept], fixed=track.fixed[kept])
+            heights = tracks.clouds.points[:, 2] + LEVEL_HEIGHT_M
+            tracks = tracks.where((heights > LOWEST_M) & (heights < HIGHEST_M))
+        return tracks

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-HINTS = 3  # The length of `Scene.hints`.
+HINTS = 3  # The length of a frame's `View.hints`.
 
 
 class SceneSteps(NamedTuple):

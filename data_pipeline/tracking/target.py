@@ -14,7 +14,7 @@ LEADING_S, RIVAL_S = 1.0, 5.0  # So long as the strongest person, or beside them
 SETTLED_S = 2.5  # Nobody takes this long to turn round.
 
 
-@dataclass
+@dataclass(eq=False, slots=True)
 class Target:
     motion: Motion
     evidence: Evidence
@@ -55,9 +55,9 @@ class Target:
             return self._absent_s > hold_s
         return self._absent_s > min(UNSURE_S if self._alone else earned_s, hold_s)
 
-    def predict(self, elapsed_s: float) -> None:
+    def predict(self, elapsed_s: float, recent: float, lasting: float) -> None:
         was_held = self.held
-        self.evidence.fade(elapsed_s)
+        self.evidence.fade(elapsed_s, recent, lasting)
         self.motion.predict(min(elapsed_s, max(HELD_AFTER_S - self.unseen_s, 0)))
         self.unseen_s += elapsed_s
         self._absent_s = 0.0 if self.vouched else self._absent_s + elapsed_s

@@ -2,40 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from operator import attrgetter
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from data_pipeline.errors import InputError
-from data_pipeline.tracking.clutter import BODY_M, FIXED, FREE, MOVING, UPRIGHT, XY, XYZ, Clutter, Z
+from data_pipeline.tracking.clouds import Clouds
+from data_pipeline.tracking.clutter import BODY_M, FREE, MOVING, Clutter, neighbours
 from data_pipeline.tracking.evidence import LASTING_S, RECENT_S, TALL_M, Evidence, Sums
 from data_pipeline.tracking.motion import Motion
 from data_pipeline.tracking.target import HOLD_S, UNSURE_S, Target
+from data_pipeline.tracking.tracks import REACH_M, Located, Sighting, Track, are_usable, near
 
-REACH_M = 1.1  # Outstretched arms and lunges stay within this of the centre.
+__all__ = ["REACH_M", "Track", "Tracker", "near"]
+
 APART_M = 0.9  # A new person is at least this far from the others. Nearer, it is a limb.
 CROWDED_M = 0.5  # Two people who stay nearer than this are one.
-MAX_RANGE_M = 100.0
 MAX_POINTS = 128  # For each person. More would place nobody better.
 MAX_TARGETS = 64
 NOISE_SHARE = 0.15  # Several times the share of a room's false alarms that falls on one body.
 CLOUD_POINTS = 6  # So many in one frame and one place are no false alarms.
 VOUCHED_M = 0.75
-
-
-class Track(NamedTuple):
-    id: int  # 0, 1, ... in order of confirmation, never reused.
-    state: Literal["tracked", "held"]
-    centre: np.ndarray  # [2]: x and y
-    points: np.ndarray  # This frame's rows that belong to the person. May be empty.
-    fixed: np.ndarray  # [points]: whether each is a fixed reflector's, and not their body's.
-
-
-def near(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """The rows within REACH_M of `centre` horizontally, less those that are not measurements."""
-    points = _usable(points)
-    return points[_distances(points, centre) <= REACH_M]
 
 
 class Tracker:
@@ -47,34 +34,22 @@ class Tracker:
     def __init__(self, channels: Sequence[str], hold_s: float = HOLD_S) -> None:
         if not hold_s > 0:
             raise InputError(f"The time to hold someone still must be positive, not {hold_s} s.")
-        self._channels, self._hold_s = channels, hold_s
+        self._clutter, self._hold_s = Clutter(channels), hold_s
         self._next_id = 0
         self._time_s = -math.inf
-        self._last_lead = np.full(2, np.nan, np.float32)
         self._forget()
 
     def _forget(self) -> None:
-        self._targets: list[Target] = []  # People by id, then candidates.
-        self._clutter = Clutter(self._channels)
+        self._people: list[Target] = []  # By id.
+        self._candidates: list[Target] = []
         self._frames: float = 0.0  # Fades over LASTING_S.
         self._noise: float = 0.0  # The most recent points that false alarms would give one target.
         self._moving_noise: float = 0.0  # Those with Doppler, fading over LASTING_S.
 
     @property
-    def lead_target(self) -> Target | None:
-        """The most convincing person, or failing one, the best candidate."""
-        return _strongest(self._people() or self._targets) if self._targets else None
-
-    @property
     def lead(self) -> np.ndarray | None:
-        """The centre of `lead_target`."""
-        return _centre(target) if (target := self.lead_target) else None
-
-    def lead_track(self) -> Track:
-        """The newest frame's points round the lead, or where the lead last was. It has no id."""
-        if (lead := self.lead) is not None:
-            self._last_lead = lead
-        return Track(-1, "tracked", self._last_lead, *self._cut(self._last_lead))
+        """The centre of the most convincing person, or failing one, of the best candidate."""
+        return seen.centre if (seen := self._lead(0)) else None
 
     def step(
         self, points: np.ndarray, time_s: float, vouched: np.ndarray | None = None
@@ -83,99 +58,151 @@ class Tracker:
 
         `vouched` is [tracks, 2]: the x and y of whomever the radar's own firmware tracks.
         """
-        elapsed_s = float(time_s) - self._time_s
-        self._time_s = float(time_s)
-        if not 0 <= elapsed_s <= max(self._hold_s, UNSURE_S):
+        located = self.locate(Clouds.of([points]), [time_s], [vouched])
+        return list(located.cut(located.people))
+
+    def locate(
+        self, clouds: Clouds, times: Sequence[float], vouched: Sequence[np.ndarray | None]
+    ) -> Located:
+        """Does what `step` does for several frames, and far sooner."""
+        elapsed = [self._elapsed(float(time_s)) for time_s in times]
+        clouds = clouds.where(are_usable(clouds.points))
+        described = self._clutter.describe(clouds, elapsed)
+        sums = clouds.holding(described.sums).where(described.beyond)
+        xyz = clouds.points[:, :3].compress(described.beyond, axis=0).astype(float)
+        places, free = xyz[:, 0] + 1j * xyz[:, 1], sums.points[:, FREE] > 0
+        frames = sums.spans(), sums.sums(free).tolist(), elapsed, described.has_doppler, vouched
+        people, leads = [], []
+        for i, (span, count, elapsed_s, has_doppler, tracks) in enumerate(
+            zip(*frames, strict=True)
+        ):
+            self._predict(elapsed_s)
+            own = slice(*span, self._thinning(count))
+            gaps = self._start_candidates(xyz[own], places[own], free[own])
+            if targets := self._people + self._candidates:
+                found = self._associate(targets, gaps, xyz[own, 2], sums.points[own])
+                for target, totals in zip(targets, found, strict=True):
+                    target.evidence.has_doppler = has_doppler
+                    target.update(Sums._make(totals), elapsed_s or 0.0, self._noise)
+                self._drop_duplicates()
+                self._vouch(tracks)
+                self._judge(elapsed_s or 0.0)
+            people += [_sighting(i, person) for person in self._people]
+            leads.append(people[-1] if len(self._people) == 1 else self._lead(i))
+        return Located(people, leads, clouds, described)
+
+    def _lead(self, frame: int) -> Sighting | None:
+        targets = self._people or self._candidates
+        return _sighting(frame, _strongest(targets)) if targets else None
+
+    def _elapsed(self, time_s: float) -> float | None:
+        """None where time runs backwards, or so far that nobody would be left."""
+        elapsed_s, self._time_s = time_s - self._time_s, time_s
+        return elapsed_s if 0 <= elapsed_s <= max(self._hold_s, UNSURE_S) else None
+
+    def _predict(self, elapsed_s: float | None) -> None:
+        if elapsed_s is None:
             self._forget()
             elapsed_s = 0.0
-        self._frames = self._frames * math.exp(-elapsed_s / LASTING_S) + 1
-        self._noise *= math.exp(-elapsed_s / RECENT_S)
-        self._moving_noise *= math.exp(-elapsed_s / LASTING_S)
-        for target in self._targets:
-            target.predict(elapsed_s)
-        self._targets = [target for target in self._targets if not target.is_gone(self._hold_s)]
+        recent, lasting = math.exp(-elapsed_s / RECENT_S), math.exp(-elapsed_s / LASTING_S)
+        self._frames = self._frames * lasting + 1
+        self._noise *= recent
+        self._moving_noise *= lasting
+        for target in self._people + self._candidates:
+            target.predict(elapsed_s, recent, lasting)
+        self._people = [t for t in self._people if not t.is_gone(self._hold_s)]
+        self._candidates = [t for t in self._candidates if not t.is_gone(self._hold_s)]
 
-        self._points = _usable(points)
-        rows = self._clutter.describe(self._points, elapsed_s)
-        most = MAX_POINTS * max(1, sum(t.evidence.rate > 2 for t in self._targets))
-        rows = rows[:: max(1, math.ceil(rows[:, FREE].sum() / most))]
-        self._start_candidates(rows)
-        if self._targets:
-            self._associate(rows, elapsed_s)
-            self._drop_duplicates()
-            self._vouch(vouched)
-            self._judge(elapsed_s)
-        return self._tracks()
+    def _thinning(self, free_points: float) -> int:
+        if free_points <= MAX_POINTS:
+            return 1
+        busy = sum(target.evidence.rate > 2 for target in self._people + self._candidates)
+        return math.ceil(free_points / (MAX_POINTS * max(1, busy)))
 
-    def _people(self) -> list[Target]:
-        return [target for target in self._targets if target.id is not None]
+    def _start_candidates(
+        self, xyz: np.ndarray, places: np.ndarray, free: np.ndarray
+    ) -> np.ndarray:
+        """At the densest cluster that no target explains, and at any others that are dense.
 
-    def _start_candidates(self, rows: np.ndarray) -> None:
-        """At the densest cluster that no target explains, and at any others that are dense."""
-        free = rows[rows[:, FREE] > 0, XYZ]
-        if self._targets:
-            room = [2 * BODY_M if t.id is None else APART_M for t in self._targets]
-            free = free[(cdist(free[:, :2], _expected(self._targets)) > room).all(axis=1)]
-        free = free[:: 1 + len(free) // (4 * MAX_POINTS)]
-        least = 2 if self._targets else 1
-        while len(free) >= least and len(self._targets) < MAX_TARGETS:
-            scaled = free * UPRIGHT
-            neighbours = cdist(scaled, scaled) < BODY_M
-            cluster = free[neighbours[neighbours.sum(axis=1).argmax()]]
+        Gives [targets, points]: how far each point is from where each target is expected.
+        """
+        known = len(self._people) + len(self._candidates)
+        gaps, least = self._gaps(places), 2 if known else 1
+        room = np.array([APART_M] * len(self._people) + [2 * BODY_M] * len(self._candidates))
+        left = np.logical_and.reduce(gaps > room[:, None], axis=0) & free
+        if np.count_nonzero(left) < least:
+            return gaps
+        xyz, count = xyz[left], known
+        xyz = xyz[:: 1 + len(xyz) // (4 * MAX_POINTS)]
+        while len(xyz) >= least and count < MAX_TARGETS:
+            together = neighbours(xyz, xyz)
+            cluster = xyz[together[together.sum(axis=1).argmax()]]
             if len(cluster) < least:
-                return
-            x, y, _ = cluster.mean(axis=0).tolist()
-            self._targets.append(Target(Motion(complex(x, y)), Evidence()))
-            free, least = free[_distances(free, (x, y)) > APART_M], CLOUD_POINTS
+                break
+            x, y, _ = (cluster.sum(axis=0) / len(cluster)).tolist()
+            self._candidates.append(Target(Motion(complex(x, y)), Evidence()))
+            count, least = count + 1, CLOUD_POINTS
+            xyz = xyz[np.hypot(xyz[:, 0] - x, xyz[:, 1] - y) > APART_M]
+        return gaps if count == known else self._gaps(places)
 
-    def _associate(self, rows: np.ndarray, elapsed_s: float) -> None:
-        """Updates each target with the points that it explains best."""
-        known = [(t.evidence.recent, t.evidence.height, t.evidence.age_s) for t in self._targets]
-        recent, height, age_s = np.array(known).T[..., None]
-        squared = cdist(_expected(self._targets), rows[:, XY], "sqeuclidean")
-        nearness = np.exp(squared / -(2 * BODY_M**2))  # [targets, points]
-        nearness *= (np.abs(rows[:, Z] - height) < TALL_M) | (age_s == 0)
+    def _gaps(self, places: np.ndarray) -> np.ndarray:
+        expected = [target.motion.expected for target in self._people + self._candidates]
+        return np.abs(np.array(expected)[:, None] - places)
+
+    def _associate(
+        self, targets: list[Target], gaps: np.ndarray, z: np.ndarray, sums: np.ndarray
+    ) -> list[list[float]]:
+        """Each target's `Sums`, of the points that it explains best. The rest count as noise."""
+        known = [
+            (e.recent + 1, e.height, TALL_M if e.age_s else math.inf)
+            for e in [target.evidence for target in targets]
+        ]
+        busyness, height, tall_m = np.array(known).T[..., None]
+        nearness = np.exp(gaps * gaps * (-0.5 / BODY_M**2))  # [targets, points]
+        nearness *= np.abs(z - height) < tall_m
         # The busier target has the better claim, so a passer-by does not drag someone who is held.
-        claims = nearness * (recent + 1)
-        weights = nearness * (claims == claims.max(axis=0))
-        totals = (weights * rows[:, FREE]) @ rows
-        totals[:, FIXED:] = weights @ rows[:, FIXED:]
+        claims = nearness * busyness
+        totals = (nearness * (claims == np.maximum.reduce(claims))).dot(sums).tolist()
 
-        likely = totals[:, FREE] >= CLOUD_POINTS / 2  # The other candidates may be noise.
-        likely[: len(self._people()) + 3] = True
-        stray = (nearness[likely].max(axis=0) < 0.05) @ rows
+        sure = len(self._people) + 3  # The other candidates may be noise.
+        likely = [i for i, own in enumerate(totals) if i < sure or own[FREE] >= CLOUD_POINTS / 2]
+        nearness = nearness[:sure] if len(likely) <= sure else nearness[likely]
+        stray = (np.maximum.reduce(nearness) < 0.05).dot(sums).tolist()
         # A crowd's own ghosts are spread over as much more room as it takes up.
-        share = NOISE_SHARE / max(1, np.count_nonzero(likely) / 4)
-        self._noise += share * float(stray[FREE])
-        self._moving_noise += share * float(stray[MOVING])
-        for target, sums in zip(self._targets, totals.tolist(), strict=True):
-            target.evidence.has_doppler = self._clutter.has_doppler
-            target.update(Sums(*sums), elapsed_s, self._noise)
+        share = NOISE_SHARE / max(1, len(likely) / 4)
+        self._noise += share * stray[FREE]
+        self._moving_noise += share * stray[MOVING]
+        return totals
 
     def _drop_duplicates(self) -> None:
         """Drops candidates that are part of a better target, and ranks the rest."""
-        kept = self._people()
-        candidates = self._targets[len(kept) :]
-        for target in sorted(candidates, key=lambda t: -t.evidence.strength):
-            if all(_gap(target, t) > (BODY_M if t.id is None else APART_M) for t in kept):
-                kept.append(target)
-        self._targets = kept
+        self._candidates.sort(key=_strength, reverse=True)
+        kept = [(person.motion.centre, APART_M) for person in self._people]
+        candidates, self._candidates = self._candidates, []
+        for target in candidates:
+            centre = target.motion.centre
+            for other, room in kept:
+                if abs(centre - other) <= room:
+                    break
+            else:
+                kept.append((centre, BODY_M))
+                self._candidates.append(target)
 
     def _vouch(self, places: np.ndarray | None) -> None:
         """Each of the firmware's tracks speaks for the target nearest to it."""
-        chosen = set()
+        chosen = []
         if places is not None and len(places):
-            gaps = np.nan_to_num(cdist(places, _expected(self._targets)), nan=np.inf)
-            chosen = set(gaps.argmin(axis=1)[gaps.min(axis=1) < VOUCHED_M].tolist())
-        for i, target in enumerate(self._targets):
+            gaps = np.nan_to_num(self._gaps(places[:, 0] + 1j * places[:, 1]), nan=np.inf)
+            chosen = gaps.argmin(axis=0)[gaps.min(axis=0) < VOUCHED_M].tolist()
+        for i, target in enumerate(self._people + self._candidates):
             target.vouched = i in chosen
 
     def _judge(self, elapsed_s: float) -> None:
         """Reviews the people, and confirms candidates."""
-        people = self._people()
+        people = self._people
         bodies = [
             target
-            for target in self._targets[len(people) :]
+            for target in self._candidates
             if target.evidence.is_body(self._noise, self._moving_noise, target.motion.walking)
             or (target.vouched and target.evidence.is_seen(self._noise))
         ]
@@ -184,9 +211,8 @@ class Tracker:
         strongest = _strongest(people + bodies)
 
         def ghostly(t: Target) -> bool:
-            mirrors = t.motion.mirrors(strongest.motion)
             return t is not strongest and t.evidence.is_ghost_of(
-                strongest.evidence, self._frames, mirrors
+                strongest.evidence, self._frames, t.motion.mirrors(strongest.motion)
             )
 
         alone = sum(not person.held for person in people) == 1
@@ -195,68 +221,40 @@ class Tracker:
             share = (person.evidence.strength + 1e-9) / (strongest.evidence.strength + 1e-9)
             person.review(elapsed_s, ghostly(person), crowded, share, alone)
         for body in bodies:
-            if not ghostly(body) and all(_gap(body, p) > APART_M for p in self._people()):
+            if not ghostly(body) and all(_gap(body, p) > APART_M for p in self._people):
                 self._confirm(body)
 
     def _confirm(self, body: Target) -> None:
         """As someone new, unless a walker was lost within reach of them just before."""
         lost = [
             person
-            for person in self._people()
+            for person in self._people
             if person.held
             and not person.settled
             and person.unseen_s < UNSURE_S
             and _gap(person, body) < min(1 + 1.5 * person.unseen_s, 3)
         ]
+        self._candidates.remove(body)
         if lost:
             min(lost, key=lambda person: _gap(person, body)).resume_as(body)
-            self._targets = [target for target in self._targets if target is not body]
-            return
-        body.id = self._next_id
-        self._next_id += 1
-        self._targets.sort(key=lambda target: target.id is None)
+        else:
+            body.id, self._next_id = self._next_id, self._next_id + 1
+            self._people.append(body)
 
-    def _tracks(self) -> list[Track]:
-        people = self._people()
-        centres = [_centre(person) for person in people]
-        nearest = cdist(self._points[:, :2], centres).argmin(axis=1) if len(people) > 1 else 0
-        return [
-            Track(person.id, "held" if person.held else "tracked", at, *self._cut(at, nearest == i))
-            for i, (person, at) in enumerate(zip(people, centres, strict=True))
-            if person.id is not None
-        ]
 
-    def _cut(
-        self, centre: np.ndarray, own: np.ndarray | bool = True
-    ) -> tuple[np.ndarray, np.ndarray]:
-        distances = _distances(self._points, centre)
-        own = own & (distances <= REACH_M)
-        return self._points[own], self._clutter.fixed(distances)[own]
+_strength = attrgetter("evidence.strength")
 
 
 def _strongest(targets: Sequence[Target]) -> Target:
-    return max(targets, key=lambda target: target.evidence.strength)
+    return max(targets, key=_strength)
 
 
 def _gap(a: Target, b: Target) -> float:
     return abs(a.motion.centre - b.motion.centre)
 
 
-def _centre(target: Target) -> np.ndarray:
-    # Single precision, so that a centre stored beside the points cuts the same rows.
-    return np.array([target.motion.centre.real, target.motion.centre.imag], np.float32)
-
-
-def _expected(targets: Sequence[Target]) -> np.ndarray:
-    """[targets, 2]"""
-    return np.array([[target.motion.expected] for target in targets]).view(np.float64)
-
-
-def _usable(points: np.ndarray) -> np.ndarray:
-    """Drops rows that are not finite, lie absurdly far away, or are padding at the origin."""
-    extent = np.abs(points[:, :3]).max(axis=1)
-    return points[np.isfinite(points).all(axis=1) & (extent > 0) & (extent < MAX_RANGE_M)]
-
-
-def _distances(points: np.ndarray, centre: np.ndarray | tuple[float, float]) -> np.ndarray:
-    return np.hypot(points[:, 0] - float(centre[0]), points[:, 1] - float(centre[1]))
+def _sighting(frame: int, target: Target) -> Sighting:
+    number, motion = -1 if target.id is None else target.id, target.motion
+    return Sighting(
+        frame, number, target.held, motion.centre, target.evidence.height, motion.strolling
+    )

@@ -1,6 +1,7 @@
 """Runs an export on frames as they come. It needs none of the model's code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,14 +16,16 @@ from data_pipeline.mounting import FLAT_M, LEVEL_HEIGHT_M, Mounting, levelled, u
 from data_pipeline.options import Options
 from data_pipeline.records import Frame, Recording
 from data_pipeline.store.summary import FLAT_CLOUD
-from data_pipeline.tracking.scene import Scene
+from data_pipeline.tracking.clouds import BLOCK_FRAMES, Clouds, blocks, by_mounting
+from data_pipeline.tracking.scene import Scene, View
 from data_pipeline.tracking.steps import SceneSteps
 from data_pipeline.tracking.target import HOLD_S
-from data_pipeline.tracking.tracker import Track
+from data_pipeline.tracking.tracks import Sighting, Tracks
+from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.export import Export
 from w2b_tf.inference.followers import Follower, Person
-from w2b_tf.inference.posture import PostureTracker
+from w2b_tf.inference.posture import PostureTracker, stances
 from w2b_tf.inference.runtimes import load_runtime
 
 _FLAT_POINTS = 50  # So many in a row with no height are no chance.
@@ -32,10 +35,13 @@ class Estimator:
     """Follows people through one stream of frames."""
 
     hold_s = HOLD_S  # How long someone still stays present. It counts from the next `reset`.
+    _block_frames = 1  # How many `predict` takes at once.
 
     def __init__(self, export: Export, runtime: str, mounting: Mounting | None = None) -> None:
         self.card, self._usual_mounting = export.card_as(Card), mounting
         self.runtime = load_runtime(runtime, export)
+        if runtime == "litert":  # TensorFlow's rounding depends on the batch, and can flip a token.
+            self._block_frames = BLOCK_FRAMES
         self.reset()
 
     def reset(
@@ -85,24 +91,37 @@ class Estimator:
         cloud = np.array(points, np.float32)
         if cloud.size and (cloud.ndim != 2 or cloud.shape[1] != len(self._channels)):
             raise InputError(f"A frame needs columns {self._channels}, not shape {cloud.shape}.")
-        cloud = cloud.reshape(-1, len(self._channels))
-        self._check.add(cloud, time_s)
-        if not self.card.tracked:
-            self._refuse_if_flat(cloud)
-        if not self.card.window.follows(time_s - self._time_s, self._frame_rate):
-            self._follower = Follower(self.card, self.runtime, self._select)
-            self._watchers = {}
-        self._time_s = time_s
+        frame = Frame(0, time_s, cloud.reshape(-1, len(self._channels))).with_tracks(tracks)
+        return self._steps([frame])[0]
+
+    def _steps(self, frames: Sequence[Frame]) -> list[list[Person]]:
+        for frame in frames:
+            self._check.add(frame.points, frame.time_s)
+            if not self.card.tracked:
+                self._refuse_if_flat(frame.points)
+        times = np.array([self._time_s, *(frame.time_s for frame in frames)])
+        follows = self.card.window.follows(times[1:] - times[:-1], self._frame_rate).tolist()
+        self._time_s, people = frames[-1].time_s, []
+        starts = [i for i, unbroken in enumerate(follows) if not (i and unbroken)]
+        for start, stop in pairwise([*starts, len(frames)]):
+            if not follows[start]:
+                self._follower = Follower(self.card, self.runtime, self._select)
+                self._watchers = {}
+            people += self._unbroken_steps(frames[start:stop])
+        return people
+
+    def _unbroken_steps(self, frames: Sequence[Frame]) -> list[list[Person]]:
+        clouds = Clouds.of([np.asarray(frame.points, np.float32) for frame in frames])
+        times, count = [frame.time_s for frame in frames], len(frames)
         if self.card.stream:
             self._scene.steps = self.card.stream.scene
-        found = self._scene.step(cloud, time_s, tracks) if self.card.tracked else None
-        counts = {0: len(cloud)} if found is None else {t.id: len(t.points) for t in found}
-        skeleton, watchers = self.card.skeleton, self._watchers
-        floor_z = -LEVEL_HEIGHT_M if self._given else None
-        people = self._follow(cloud, time_s, found)
-        self._watchers = {n: watchers.get(n) or PostureTracker(skeleton, floor_z) for n in counts}
-        self._levelled_by = {n: m for n, m in self._levelled_by.items() if n in counts}
-        return [self._described(person, time_s, counts[person.id]) for person in people]
+        if self.card.tracked:
+            view = self._scene.view(clouds, times, [frame.tracks for frame in frames])
+        else:  # The whole scene is one person.
+            whole = [Sighting(i, 0, False, 0j) for i in range(count)]
+            tracks = Tracks(whole, clouds, np.zeros(len(clouds.points), bool))
+            view = View(tracks, [None] * count, [True] * count, np.zeros((count, 0)))
+        return self._described(view, times, self._follow(clouds, times, view))
 
     def _refuse_if_flat(self, cloud: np.ndarray) -> None:
         """The tracker finds nobody in a flat cloud. A model with none would give a pose."""
@@ -111,22 +130,39 @@ class Estimator:
         if self._flat_points >= _FLAT_POINTS:
             raise InputError(f"{self._source}: {FLAT_CLOUD}")
 
-    def _described(self, person: Person, time_s: float, points: int) -> Person:
-        mounting, held = self.mounting, person.state == "held"
+    def _follow(self, clouds: Clouds, times: Sequence[float], view: View) -> Arrays:
+        return self._follower.follow(clouds, times, view)
+
+    def _described(self, view: View, times: Sequence[float], poses: Arrays) -> list[list[Person]]:
+        skeleton, sightings = self.card.skeleton, view.tracks.sightings
+        counts, valid = view.tracks.clouds.lengths.tolist(), poses["valid"].tolist()
+        mountings = [self._given or view.mountings[seen.frame] for seen in sightings]
         if self.card.stream:
             # A pose with no new points stays where it was measured, whatever the estimate does.
-            if points and not held:
-                self._levelled_by[person.id] = mounting
-            level = person.joints
-            joints = unlevelled(level, self._levelled_by.get(person.id, mounting))
+            level, measured_by = poses["joints"], []
+            for seen, count, mounting in zip(sightings, counts, mountings, strict=True):
+                if count and not seen.held:
+                    self._levelled_by[seen.id] = mounting
+                measured_by.append(self._levelled_by.get(seen.id, mounting))
+            joints = by_mounting(unlevelled, level, range(len(level) + 1), measured_by)
         else:
-            level, joints = levelled(person.joints, mounting), person.joints
-        watcher = self._watchers[person.id]
-        posture, speed = watcher.step(level, time_s, points, held, self._scene.knows_floor)
-        return person._replace(joints=joints, posture=posture, speed_mps=speed, mounting=mounting)
+            level, joints = levelled(poses["joints"], self._given), poses["joints"]
 
-    def _follow(self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None) -> list[Person]:
-        return self._follower.step(cloud, time_s, tracks, self._scene.hints)
+        floor_z, radii = -LEVEL_HEIGHT_M if self._given else None, poses.get("radius")
+        people: list[list[Person]] = [[] for _ in times]
+        for row, (seen, stance) in enumerate(zip(sightings, stances(skeleton, level), strict=True)):
+            if seen.id not in self._watchers:
+                self._watchers[seen.id] = PostureTracker(floor_z)
+            if valid[row]:
+                moment = times[seen.frame], counts[row], seen.held, view.knows_floor[seen.frame]
+                doing = self._watchers[seen.id].step(stance, *moment)
+                pose = joints[row], None if radii is None else radii[row]
+                person = Person(seen.id, seen.state, *pose, *doing, mountings[row], skeleton.joints)
+                people[seen.frame].append(person)
+        for gone in self._watchers.keys() - {s.id for s in sightings if s.frame == len(times) - 1}:
+            del self._watchers[gone]
+            self._levelled_by.pop(gone, None)
+        return people
 
     def predict(self, recording: Recording | StrPath) -> Iterator[tuple[Frame, list[Person]]]:
         """Each frame of a recording, or of the capture at a path, with whoever is seen in it."""
@@ -137,4 +173,5 @@ class Estimator:
         is_judged = bool(recording.format or recording.poses)
         self.reset(recording.frame_rate, channels, recording.mounting, recording.name, is_judged)
         self.card.warn_of_differences(recording)
-        return ((frame, self.step(frame.points, frame.time_s, frame.tracks)) for frame in recording)
+        some = blocks(iter(recording), self._block_frames)
+        return (pair for block in some for pair in zip(block, self._steps(block), strict=True))

@@ -1,16 +1,22 @@
-"""What each kind of model remembers between frames, and whom it sees in the next."""
+"""What each kind of model remembers between frames, and the poses that it gives in the next."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
-from data_pipeline.tracking.tracker import Track, near
+from data_pipeline.tracking.clouds import Clouds
+from data_pipeline.tracking.scene import View
+from data_pipeline.tracking.tracks import near
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.posture import Posture
-from w2b_tf.inference.runtimes import LoadedNetwork
+from w2b_tf.inference.runtimes import LoadedNetwork, in_sequence
+
+_WINDOWS_AT_ONCE = 64
 
 
 class Person(NamedTuple):
@@ -32,6 +38,16 @@ class Person(NamedTuple):
                 f"No joint is named {name!r}. Choose from {', '.join(self.joint_names)}."
             )
         return self.joints[self.joint_names.index(name)]
+
+    def in_room(self) -> "Person":
+        """The same person with the joints in room coordinates: level, with z the height above the
+        floor, and the origin on the floor under the radar."""
+        if self.mounting is None:
+            raise InputError(
+                "Room coordinates need the radar's mounting, which this model does not estimate. "
+                "Give --height, and --tilt if it points down."
+            )
+        return self._replace(joints=self.mounting.to_room(self.joints).astype(np.float32))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, with the joints by name, as in a line of `w2b live`."""
@@ -60,48 +76,62 @@ class Follower:
         self._times: list[float] = []
         self._states: dict[int, Arrays] = {}
 
-    def step(
-        self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None, hints: np.ndarray
-    ) -> list[Person]:
-        """With no `tracks`, the whole scene is one person.
+    def follow(self, clouds: Clouds, times: Sequence[float], view: View) -> Arrays:
+        """`joints`, `valid` and any `radius`, with a row for each of the view's sightings.
 
-        If the runtime fails, nothing is remembered, so the frame can be given again.
+        If the runtime fails, nothing is remembered, so the frames can be given again.
         """
-        elapsed_s = time_s - self._times[-1] if self._times else 0.0
-        frames, stream = self._card.window.frames, self._card.stream
-        clouds, times = [*self._clouds, cloud][-frames:], [*self._times, time_s][-frames:]
-        people, states = [], {}
-        if tracks is None:
-            people = self._person(0, "tracked", self._from_window(clouds, times))
-        for track in tracks or ():
-            if stream:
-                state = self._states.get(track.id) or stream.new_state()
-                if stream.find_mounting:
-                    state = state | {"state_scene": hints[None]}
-                result = self._from_state(track, elapsed_s, state)
-                states[track.id] = {name: result[name] for name in state}
-            else:
-                result = self._from_window([near(cloud, track.centre) for cloud in clouds], times)
-            people += self._person(track.id, track.state, result)
-        self._clouds, self._times, self._states = clouds, times, states
-        return people
+        rows, joints = len(view.tracks.sightings), len(self._card.skeleton.joints)
+        poses = {"joints": np.zeros((rows, joints, 3), np.float32), "valid": np.zeros(rows, bool)}
+        if self._card.stream:
+            poses["radius"] = np.zeros((rows, joints), np.float32)
+            self._from_states(times, view, poses)
+        else:
+            self._from_windows(clouds, times, view, poses)
+        self._times = [*self._times, *times][-self._card.window.frames :]
+        return poses
 
-    def _from_window(self, clouds: list[np.ndarray], times: list[float]) -> Arrays:
-        selected = [self._select(cloud) for cloud in clouds]
-        return self._runtime(self._card.window.stack([selected], [np.array(times)]))
+    def _from_windows(
+        self, clouds: Clouds, times: Sequence[float], view: View, poses: Arrays
+    ) -> None:
+        window, sightings = self._card.window, view.tracks.sightings
+        every, when = [*self._clouds, *clouds], np.array([*self._times, *times])
+        for first in range(0, len(sightings), _WINDOWS_AT_ONCE):
+            rows, windows, window_times = slice(first, first + _WINDOWS_AT_ONCE), [], []
+            for seen in sightings[rows]:
+                stop = len(self._clouds) + seen.frame + 1
+                span = slice(max(stop - window.frames, 0), stop)
+                own = [near(c, seen.centre) if self._card.tracked else c for c in every[span]]
+                windows.append([self._select(cloud) for cloud in own])
+                window_times.append(when[span])
+            _fill(poses, rows, self._runtime(window.stack(windows, window_times)))
+        self._clouds = every[-window.frames :]
 
-    def _from_state(self, track: Track, elapsed_s: float, state: Arrays) -> Arrays:
+    def _from_states(self, times: Sequence[float], view: View, poses: Arrays) -> None:
+        stream, clouds, sightings = self._card.stream, view.tracks.clouds, view.tracks.sightings
+        assert stream
         # What little lies near someone who is held is clutter, and would only unsettle their pose.
-        points = self._select(track.points if track.state == "tracked" else track.points[:0])
-        frame = {
-            "points": points[None],
-            "lengths": np.array([len(points)], np.int32),
-            "elapsed_s": np.array([elapsed_s], np.float32),
+        clouds = clouds.where(~np.array([seen.held for seen in sightings], bool)[clouds.owners])
+        frames = np.array([seen.frame for seen in sightings], int)
+        elapsed_s = np.subtract(times, [(self._times or times[:1])[-1], *times[:-1]])
+        inputs = {
+            "points": clouds.holding(self._select(clouds.points)).padded(),
+            "lengths": clouds.lengths.astype(np.int32),
+            "elapsed_s": elapsed_s[frames].astype(np.float32),
         }
-        return self._runtime(frame | state)
+        if stream.find_mounting:
+            inputs["state_scene"] = view.hints[frames]
+        rows_by_id, states = defaultdict(list), {}
+        for row, seen in enumerate(sightings):
+            rows_by_id[seen.id].append(row)
+        for number, own in rows_by_id.items():
+            rows, state = np.array(own), self._states.get(number) or stream.new_state()
+            sequence = {name: values[rows] for name, values in inputs.items()}
+            outputs, states[number] = in_sequence(self._runtime, sequence, state)
+            _fill(poses, rows, outputs)
+        self._states = states
 
-    def _person(self, number: int, state: str, result: Arrays) -> list[Person]:
-        radius = result["radius"][0] if "radius" in result else None
-        names = self._card.skeleton.joints
-        person = Person(number, state, result["joints"][0], radius, joint_names=names)
-        return [person] if result["valid"][0] else []
+
+def _fill(poses: Arrays, rows: np.ndarray | slice, outputs: Arrays) -> None:
+    for name, values in poses.items():
+        values[rows] = outputs[name]

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -27,23 +27,40 @@ SPARSE_POINTS, SEATED_M, HEIGHT_POINTS = 60, 0.72, 150
 _CHAIN = ("shoulder", "hip", "knee", "ankle")
 
 
-class PostureTracker:
-    """Follows one person. Their joints are level, with z up; `floor_z` is where it is given."""
+class Stance(NamedTuple):
+    """What counts of a pose."""
 
-    def __init__(self, skeleton: Skeleton, floor_z: float | None = None) -> None:
+    root: list[float]
+    shape: complex | None  # The legs' rise as a share of their length, and the trunk's.
+
+
+def stances(skeleton: Skeleton, poses: np.ndarray) -> list[Stance]:
+    """Of [poses, joints, 3] that are level, with z up."""
+    names = [f"{side}_{joint}" for joint in _CHAIN for side in ("left", "right")]
+    shapes = [None] * len(poses)
+    if set(names) <= set(skeleton.joints):
+        chain = poses.T[:, [skeleton.joints.index(name) for name in names]].astype(float)
+        bones = chain[:, :-2] - chain[:, 2:]  # [3, trunk and thigh and shin on each side, poses]
+        both = np.array([bones[2], np.sqrt((bones * bones).sum(axis=0))])
+        (legs, legs_m), (trunk, trunk_m) = both[:, 2:].sum(axis=1), both[:, :2].sum(axis=1)
+        shapes = (legs / (legs_m + 1e-9) + 1j * trunk / (trunk_m + 1e-9)).tolist()
+    return list(map(Stance, poses[:, 0].tolist(), shapes))
+
+
+class PostureTracker:
+    """Follows one person. `floor_z` is the floor's height, where that is given."""
+
+    def __init__(self, floor_z: float | None = None) -> None:
         self._floor_z, self._hips_z = floor_z, 0.0
-        names = [f"{side}_{joint}" for joint in _CHAIN for side in ("left", "right")]
-        has_all = set(names) <= set(skeleton.joints)
-        self._chain = [skeleton.joints.index(name) for name in names] if has_all else None
         self._path: deque[tuple[float, complex]] = deque()
-        self._shape: complex | None = None  # The legs' rise, and the trunk's.
+        self._shape: complex | None = None
         self._posture: Posture = "unknown"
         self._pending: tuple[Posture, float] = "unknown", 0.0  # Since when.
         self._points = 0
         self._recent_points = self._recent_s = 0.0
 
     def step(
-        self, joints: np.ndarray, time_s: float, points: int, held: bool, knows_floor: bool
+        self, stance: Stance, time_s: float, points: int, held: bool, knows_floor: bool
     ) -> tuple[Posture, float]:
         """The posture, and the speed over the floor in m/s."""
         elapsed_s = time_s - self._path[-1][0] if self._path else 0.0
@@ -53,9 +70,9 @@ class PostureTracker:
         self._recent_s = self._recent_s * fading + SHAPE_S * (1 - fading)
         if points and not held:
             share = min(points / min(self._points, HEIGHT_POINTS), 1)
-            self._hips_z += share * (float(joints[0, 2]) - self._hips_z)
-        posture = self._classify(joints, elapsed_s)
-        speed = self._speed(complex(joints[0, 0], joints[0, 1]), time_s)
+            self._hips_z += share * (stance.root[2] - self._hips_z)
+        posture = self._classify(stance.shape, elapsed_s)
+        speed = self._speed(complex(*stance.root[:2]), time_s)
         is_sparse = self._recent_points < SPARSE_POINTS * self._recent_s
         if self._floor_z is not None and is_sparse and posture != "lying" and speed < WALKING_M_S:
             posture = "sitting" if self._hips_z - self._floor_z < SEATED_M else "standing"
@@ -65,14 +82,9 @@ class PostureTracker:
             posture = "unknown"
         return posture, 0.0 if held else speed
 
-    def _classify(self, joints: np.ndarray, elapsed_s: float) -> Posture:
-        if self._chain is None:
+    def _classify(self, shape: complex | None, elapsed_s: float) -> Posture:
+        if shape is None:
             return "unknown"
-        bones = -np.diff(joints[self._chain].reshape(len(_CHAIN), 2, 3), axis=0)
-        (trunk, *leg), (trunk_m, *leg_m) = (
-            values.sum(axis=1).tolist() for values in (bones[..., 2], np.linalg.norm(bones, axis=2))
-        )
-        shape = complex(sum(leg) / (sum(leg_m) + 1e-9), trunk / (trunk_m + 1e-9))
         kept = math.exp(-elapsed_s / SMOOTH_S)
         self._shape = shape if self._shape is None else shape + kept * (self._shape - shape)
         if self._shape.real > SEATED:

@@ -1,18 +1,20 @@
 """An estimator whose network runs on a server. The tracking and each person's state stay here."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 from absl import logging
 
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
-from data_pipeline.tracking.tracker import Track
+from data_pipeline.tracking.clouds import Clouds
+from data_pipeline.tracking.scene import View
+from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.client import Client, UnavailableError
 from w2b_tf.inference.estimator import Estimator
-from w2b_tf.inference.followers import Follower, Person
+from w2b_tf.inference.followers import Follower
 
 LOOK_EVERY_S = 2.0
 PATIENCE_S = 15.0  # For a server that was there, which may be restarting.
@@ -35,13 +37,13 @@ class ServedEstimator(Estimator):
         self.version, self.card = version, card
         self.runtime = partial(self._client.predict, version, card.signature)
 
-    def _follow(self, cloud: np.ndarray, time_s: float, tracks: list[Track] | None) -> list[Person]:
+    def _follow(self, clouds: Clouds, times: Sequence[float], view: View) -> Arrays:
         give_up_at, attempt = time.monotonic() + PATIENCE_S, 0
         while True:
             try:
                 if attempt or time.monotonic() >= self._look_at:
                     self._move_to_newest()
-                return super()._follow(cloud, time_s, tracks)
+                return super()._follow(clouds, times, view)
             except UnavailableError:
                 if time.monotonic() >= give_up_at:
                     raise

@@ -4,15 +4,15 @@ import pytest
 from data_pipeline.simulate.body import RATE, Physique, in_skeleton
 from data_pipeline.simulate.motion import perform
 from data_pipeline.skeletons import H36M_17, MARS_19, SMPL_22
-from w2b_tf.inference.posture import PostureTracker
+from w2b_tf.inference.posture import PostureTracker, stances
 
 
 def watched(activity, seed=0, skeleton=MARS_19, points=20, knows_floor=True):
-    rng, watcher = np.random.default_rng(seed), PostureTracker(skeleton)
+    rng, watcher = np.random.default_rng(seed), PostureTracker()
     joints = in_skeleton(perform(Physique.draw(rng), activity, 450, rng), skeleton)[::3]
     results = [
         watcher.step(pose, 3 * i / RATE, points, False, knows_floor)
-        for i, pose in enumerate(joints)
+        for i, pose in enumerate(stances(skeleton, joints))
     ]
     return joints, *zip(*results, strict=True)
 
@@ -39,7 +39,7 @@ def test_thin_evidence_gives_no_posture():
 
 @pytest.mark.parametrize(("points", "posture"), [(1, "sitting"), (20, "standing")])
 def test_with_few_points_low_hips_over_a_given_floor_outweigh_straight_legs(points, posture):
-    pose, watcher = watched("stand_still")[0][0], PostureTracker(MARS_19, floor_z=0.3)
+    pose, watcher = stances(MARS_19, watched("stand_still")[0])[0], PostureTracker(floor_z=0.3)
     assert [watcher.step(pose, i / 10, points, False, True)[0] for i in range(40)][-1] == posture
 
 
@@ -51,6 +51,6 @@ def test_speed_is_over_the_floor():
 
 
 def test_a_long_pause_in_a_capture_does_not_make_the_evidence_thin_for_long():
-    pose, watcher = watched("stand_still")[0][0], PostureTracker(MARS_19)
+    pose, watcher = stances(MARS_19, watched("stand_still")[0])[0], PostureTracker()
     times = np.r_[0:20, 3000:3010] / 10
     assert [watcher.step(pose, t, 30, False, False)[0] for t in times][-1] == "standing"

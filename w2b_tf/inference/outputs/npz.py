@@ -1,39 +1,54 @@
 """Poses as NumPy arrays: a row a person and frame, since people come and go."""
 
+import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.io.files import write_arrays
-from w2b_tf.inference.outputs.angles import angle_names, joint_angles
+from data_pipeline.io.files import atomic_write
+from w2b_tf.inference.outputs.angles import angle_names
 from w2b_tf.inference.outputs.context import Context, Frames
+from w2b_tf.inference.outputs.spool import spool_beside
 
 FORMAT_VERSION = 1
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:
-    skeleton = context.card.skeleton
-    count = len(skeleton.joints)
-    rows = [(frame, person) for frame, people in frames for person in people]
-    joints = np.array([person.joints for _, person in rows], np.float32).reshape(-1, count, 3)
-    arrays = {
+    skeleton, row_type = context.card.skeleton, context.row_type
+    whole = {
         "format_version": np.array(FORMAT_VERSION),
         "frame_rate": np.array(float(context.frame_rate)),
         "joint_names": np.array(skeleton.joints),
         "parents": np.array(skeleton.parents),
-        "frame": np.array([frame.number for frame, _ in rows], np.int64),
-        "time_s": np.array([frame.time_s for frame, _ in rows], np.float64),
-        "person": np.array([person.id for _, person in rows], np.int64),
-        "state": np.array([person.state for _, person in rows], str),
-        "joints": joints,
-        "posture": np.array([person.posture for _, person in rows], str),
-        "speed_mps": np.array([person.speed_mps for _, person in rows], np.float32),
     }
+    columns = ["frame", "time_s", "person", "state", "joints", "posture", "speed_mps"]
     if context.card.stream:
-        radii = np.array([person.radius for _, person in rows], np.float32)
-        arrays["radius"] = radii.reshape(-1, count)
+        columns.append("radius")
     if context.angles:
-        arrays["angle_names"] = np.array(angle_names(skeleton), str)
-        arrays["angles"] = joint_angles(skeleton, joints).astype(np.float32)
-    write_arrays(path, arrays)
+        whole["angle_names"] = np.array(angle_names(skeleton), str)
+        columns.append("angles")
+    with (
+        atomic_write(path) as draft,
+        spool_beside(draft, row_type) as spool,
+        zipfile.ZipFile(draft, "w") as archive,
+    ):
+        spans = [spool.add(table) for table in context.tables(frames)]
+        for name, values in whole.items():
+            _add(archive, name, values.dtype, values.shape, [values])
+        for name in columns:
+            kind = np.dtype(np.float32) if name in ("speed_mps", "angles") else row_type[name].base
+            shape = sum(map(len, spans)), *row_type[name].shape
+            _add(archive, name, kind, shape, (table[name] for table in spool.read(spans)))
     return [path]
+
+
+def _add(
+    archive: zipfile.ZipFile, name: str, kind: np.dtype, shape: tuple, parts: Iterable[np.ndarray]
+) -> None:
+    """`np.savez` would need the whole array in memory."""
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+        header = {"descr": kind.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for part in parts:
+            file.write(part.astype(kind).tobytes())

@@ -4,8 +4,20 @@ import csv
 from pathlib import Path
 
 from data_pipeline.io.files import atomic_write
-from w2b_tf.inference.outputs.context import Context, Frames
+from w2b_tf.inference.outputs.context import Context, Frames, as_lines
 from w2b_tf.inference.outputs.text import spreadsheet_text
+
+_FORMATS = {
+    "frame": "%d",
+    "time_s": "%.4f",
+    "person": "%d",
+    "state": "%s",
+    "joints": "%.5f",
+    "radius": "%.5f",
+    "angles": "%.2f",
+    "posture": "%s",
+    "speed_mps": "%.5f",
+}
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:
@@ -16,12 +28,6 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
         extras = [*context.extra_columns, "posture", "speed_mps"]
         names = ["frame", "time_s", "person", "state", *coordinates, *extras]
         writer.writerow(map(spreadsheet_text, names))
-        for frame, people in frames:
-            for person in people:
-                values = [f"{value:.5f}" for value in person.joints.ravel()]
-                values += context.extras(person, unknown="")
-                values += [person.posture, f"{person.speed_mps:.5f}"]
-                writer.writerow(
-                    [frame.number, f"{frame.time_s:.4f}", person.id, person.state, *values]
-                )
+        for table in context.tables(frames):
+            file.write(as_lines(((form, table[name]) for name, form in _FORMATS.items()), ",", ""))
     return [path]

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,8 @@ import numpy as np
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import atomic_write
 from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
-from data_pipeline.records import Frame
-from w2b_tf.inference.followers import Person
-from w2b_tf.inference.outputs.context import Context, Frames
+from w2b_tf.inference.outputs.context import Context, Frames, as_lines
+from w2b_tf.inference.outputs.spool import Spool, spool_beside
 from w2b_tf.inference.outputs.text import spreadsheet_text
 
 # OpenSim's models face +X, with +Y up and +Z to their right. So does someone facing the radar.
@@ -22,30 +22,48 @@ _TO_OPENSIM = np.array([[0, -1, 0], [0, 0, 1], [-1, 0, 0]])
 
 _POSTURES = ("unknown", "standing", "sitting", "lying")  # A .sto holds only numbers.
 
-_Track = list[tuple[Frame, Person]]
+
+@dataclass
+class _Track:
+    spans: list[range] = field(default_factory=list)  # In the spool.
+    last_s: float = -np.inf
+
+    def __len__(self) -> int:
+        return sum(map(len, self.spans))
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:
     """`path` gets whoever was seen most. OpenSim fits one model to a file."""
-    tracks = _tracks(frames)
-    if not tracks:
-        raise InputError(
-            f"{path}: not written, because nobody was found and OpenSim cannot read a TRC file "
-            "with no frames. See what the radar saw with `w2b view`."
-        )
-    main = max(tracks, key=lambda number: len(tracks[number]))
-    # The last estimate is the best, and one floor keeps the markers from jumping.
-    context = replace(context, mounting=context.mounting or tracks[main][-1][1].mounting)
-    texts = {}
-    for number in sorted(tracks, key=lambda number: (number != main, number)):
-        markers = path if number == main else path.with_stem(f"{path.stem}_person{number}")
-        texts[markers] = _markers(markers.name, context, tracks[number])
-        texts[markers.with_name(f"{markers.stem}_details.sto")] = _details(context, tracks[number])
-    with ExitStack() as drafts:  # None takes its place until all are written.
+    mountings: dict[int, Mounting | None] = {}
+
+    def noted() -> Frames:
+        for frame, people in frames:
+            mountings.update((person.id, person.mounting) for person in people)
+            yield frame, people
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # No draft takes its place until all are written.
+    with spool_beside(path, context.row_type) as spool, ExitStack() as drafts:
+        tracks = _tracks(context.tables(noted()), spool)
+        if not tracks:
+            raise InputError(
+                f"{path}: not written, because nobody was found and OpenSim cannot read a TRC "
+                "file with no frames. See what the radar saw with `w2b view`."
+            )
+        main = max(tracks, key=lambda number: len(tracks[number]))
+        # The last estimate is the best, and one floor keeps the markers from jumping.
+        mounting = context.mounting or mountings[main] or Mounting(LEVEL_HEIGHT_M)
+        texts = {}
+        for number, track in sorted(tracks.items(), key=lambda pair: (pair[0] != main, pair[0])):
+            markers = path if number == main else path.with_stem(f"{path.stem}_person{number}")
+            details = markers.with_name(f"{markers.stem}_details.sto")
+            head = _header(markers.name, context, len(track))
+            texts[markers] = chain([head], _markers(spool.read(track.spans), mounting))
+            texts[details] = _details(context, spool.read(track.spans))
         # So `path` takes its place first, and of two commands only the one that gets it goes on.
-        for target, lines in reversed(texts.items()):
+        for target, text in reversed(texts.items()):
             with drafts.enter_context(atomic_write(target)).open("w", encoding="utf-8") as file:
-                file.writelines(f"{line}\n" for line in lines)
+                file.writelines(text)
     return list(texts)
 
 
@@ -56,15 +74,16 @@ def companions(path: Path) -> list[Path]:
     return sorted(other for other in path.parent.glob("*") if ours.fullmatch(other.name))
 
 
-def _tracks(frames: Frames) -> dict[int, _Track]:
+def _tracks(tables: Iterable[np.ndarray], spool: Spool) -> dict[int, _Track]:
     """A frame without the person gets no row: at a row of NaN, inverse kinematics fails."""
-    tracks: dict[int, _Track] = defaultdict(list)
-    for frame, people in frames:
-        for person in people:
-            track = tracks[person.id]
+    tracks: dict[int, _Track] = defaultdict(_Track)
+    for table in tables:
+        for number in dict.fromkeys(table["person"].tolist()):
+            track, own = tracks[number], table[table["person"] == number]
             # OpenSim refuses a whole file for one time that is no later than the last.
-            if not track or round(frame.time_s, 6) > round(track[-1][0].time_s, 6):
-                track.append((frame, person))
+            latest = np.maximum.accumulate(np.r_[track.last_s, own["time_s"].round(6)])
+            track.spans.append(spool.add(own[latest[1:] > latest[:-1]]))
+            track.last_s = latest[-1]
     return tracks
 
 
@@ -73,38 +92,49 @@ def _label(name: str) -> str:
     return re.sub(r'[\s"]', "_", spreadsheet_text(name)) or "_"
 
 
-def _markers(name: str, context: Context, track: _Track) -> Iterator[str]:
+def _header(name: str, context: Context, rows: int) -> str:
     joints, rate = context.card.skeleton.joints, f"{context.frame_rate:.6g}"
     header = {
         "DataRate": rate,
         "CameraRate": rate,
-        "NumFrames": len(track),
+        "NumFrames": rows,
         "NumMarkers": len(joints),
         "Units": "m",
         "OrigDataRate": rate,
         "OrigDataStartFrame": 1,
-        "OrigNumFrames": len(track),
+        "OrigNumFrames": rows,
     }
-    yield "PathFileType\t4\t(X/Y/Z)\t" + re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
-    yield "\t".join(header)
-    yield "\t".join(map(str, header.values()))
-    yield "Frame#\tTime" + "".join(f"\t{_label(joint)}\t\t" for joint in joints)
-    yield "\t" + "".join(f"\t{axis}{i + 1}" for i in range(len(joints)) for axis in "XYZ")
-    yield ""
-    mounting = context.mounting or Mounting(LEVEL_HEIGHT_M)
-    for row, (frame, person) in enumerate(track, start=1):
-        xyz = mounting.to_room(person.joints) @ _TO_OPENSIM.T
-        yield "\t".join([str(row), f"{frame.time_s:.6f}", *(f"{v:.5f}" for v in xyz.ravel())])
+    lines = [
+        "PathFileType\t4\t(X/Y/Z)\t" + re.sub(r"[^\w.-]", "_", name, flags=re.ASCII),
+        "\t".join(header),
+        "\t".join(map(str, header.values())),
+        "Frame#\tTime" + "".join(f"\t{_label(joint)}\t\t" for joint in joints),
+        "\t" + "".join(f"\t{axis}{i + 1}" for i in range(len(joints)) for axis in "XYZ"),
+    ]
+    return "\n".join(lines) + "\n\n"
 
 
-def _details(context: Context, track: _Track) -> Iterator[str]:
-    columns = ["time", "frame", "person", "held", *context.extra_columns, "posture", "speed_mps"]
+def _markers(tables: Iterable[np.ndarray], mounting: Mounting) -> Iterator[str]:
+    written = 0
+    for table in tables:
+        rows, written = written + 1 + np.arange(len(table)), written + len(table)
+        xyz = mounting.to_room(table["joints"]) @ _TO_OPENSIM.T
+        yield as_lines([("%d", rows), ("%.6f", table["time_s"]), ("%.5f", xyz)], "\t", "NaN")
+
+
+def _details(context: Context, tables: Iterable[np.ndarray]) -> Iterator[str]:
+    names = ["time", "frame", "person", "held", *context.extra_columns, "posture", "speed_mps"]
     # `inDegrees` is about a model's coordinates, which these are not: nothing is to be converted.
     # In a file of version 1, OpenSim's `Storage` silently stops at the first NaN.
-    yield from ("inDegrees=no", "DataType=double", "version=3", "endheader")
-    yield "\t".join(map(_label, columns))
-    for frame, person in track:
-        counts = frame.number, person.id, int(person.state == "held")
-        extras = context.extras(person, unknown="NaN")
-        extras += [str(_POSTURES.index(person.posture)), f"{person.speed_mps:.5f}"]
-        yield "\t".join([f"{frame.time_s:.6f}", *map(str, counts), *extras])
+    yield "inDegrees=no\nDataType=double\nversion=3\nendheader\n"
+    yield "\t".join(map(_label, names)) + "\n"
+    for table in tables:
+        columns = [
+            ("%.6f", table["time_s"]),
+            ("%d", np.c_[table["frame"], table["person"], table["state"] == "held"]),
+            ("%.5f", table["radius"]),
+            ("%.2f", table["angles"]),
+            ("%d", (table["posture"][:, None] == _POSTURES).argmax(axis=1)),
+            ("%.5f", table["speed_mps"]),
+        ]
+        yield as_lines(columns, "\t", "NaN")

@@ -1,6 +1,10 @@
 """Opens an export's LiteRT file."""
 
+import os
 import struct
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +15,32 @@ from data_pipeline.errors import InputError
 from w2b_tf.inference.export import LITERT, unsafe_export
 
 
+@contextmanager
+def quiet_stderr() -> Iterator[None]:
+    sys.stderr.flush()
+    kept = os.dup(2)
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+
+
 def load_network(version: Path, threads: int) -> Any:
+    return load_networks(version, threads)[0]
+
+
+def load_networks(version: Path, threads: int) -> list[Any]:
+    """One for each signature."""
     try:
         content = (version / LITERT).read_bytes()
         if not (custom := _custom_ops(content)):
-            return Interpreter(model_content=content, num_threads=threads).get_signature_runner()
+            with quiet_stderr():  # It announces its delegate, and no setting turns that off.
+                interpreter = Interpreter(model_content=content, num_threads=threads)
+                interpreter.allocate_tensors()
+            return list(map(interpreter.get_signature_runner, interpreter.get_signature_list()))
     except (OSError, ValueError, TypeError, struct.error) as error:
         raise InputError(f"{version / LITERT}: missing or cut off. Export it again.") from error
     raise unsafe_export(version / LITERT, custom)

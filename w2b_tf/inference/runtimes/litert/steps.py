@@ -1,31 +1,71 @@
-"""A streaming model, a frame at a time."""
+"""A streaming model. Its file has a graph for one frame, and may have one for a run of frames."""
 
 from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.windows import Arrays
+from data_pipeline.windows import LARGEST_VALUE, Arrays
 from w2b_tf.inference.card import Streaming
-from w2b_tf.inference.runtimes.litert.grouping import cap_frame
-from w2b_tf.inference.runtimes.litert.interpreter import load_network
+from w2b_tf.inference.runtimes import in_turn, joined
+from w2b_tf.inference.runtimes.litert.interpreter import load_networks
 
 
 class StatefulSteps:
     def __init__(self, version: Path, streaming: Streaming) -> None:
-        self._streaming, self._network = streaming, load_network(version, threads=1)
+        self._streaming = streaming
+        # By their frames. Both give the same bits, and the longer takes less time a frame.
+        self._networks = {
+            int(network.get_input_details()["present"]["shape"][1]): network
+            for network in load_networks(version, threads=1)
+        }
 
     def __call__(self, inputs: Arrays) -> Arrays:
-        rows = [self._step(inputs, i) for i in range(len(inputs["lengths"]))]
-        return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+        """Each row is another person's frame."""
+        results = []
+        for i in range(len(inputs["lengths"])):
+            row = {name: values[i : i + 1] for name, values in inputs.items()}
+            state = {name: row.pop(name) for name in self._streaming.state_widths}
+            outputs, state = self.sequence(row, state)
+            results.append(outputs | state)
+        return joined(results)
 
-    def _step(self, inputs: Arrays, i: int) -> Arrays:
-        raw = inputs["points"][i], int(inputs["lengths"][i]), float(inputs["elapsed_s"][i])
-        frame, sound = cap_frame(*raw, self._streaming.max_points)
-        state = {name: inputs[name][i : i + 1] for name in self._streaming.state_widths}
-        outputs = self._network(**frame, **state)
-        valid = (
-            sound and outputs["state_centre"][0, -1] > 0 and np.isfinite(outputs["joints"]).all()
-        )
-        if not valid:
-            outputs["joints"][:], outputs["radius"][:], outputs["codes"][:] = 0, 0, -1
-        return {**outputs, "valid": np.array([valid])}
+    def sequence(self, frames: Arrays, state: Arrays) -> tuple[Arrays, Arrays]:
+        frames, sound = _capped(frames, self._streaming.max_points)
+        started = np.logical_or.accumulate(frames["present"][:, 0] > 0)
+        started |= state["state_centre"][0, -1] > 0
+        outputs, state = in_turn(self._run, frames, state, sorted(self._networks))
+        valid = sound & started & np.isfinite(outputs["joints"]).all(axis=(1, 2))
+        if not valid.all():
+            for name, blank in (("joints", 0), ("radius", 0), ("codes", -1)):
+                outputs[name][~valid] = blank
+        return outputs | {"valid": valid}, state
+
+    def _run(self, inputs: Arrays) -> Arrays:
+        for name in ("points", "present", "elapsed_s"):
+            inputs[name] = inputs[name][None]
+        return self._networks[inputs["present"].shape[1]](**inputs)
+
+
+def _capped(frames: Arrays, most: int) -> tuple[Arrays, np.ndarray]:
+    """`models.frames.cap_frames`, padded to `most`, and which frames are sound."""
+    frames = dict(frames)
+    points, lengths, elapsed_s = frames["points"], frames.pop("lengths"), frames["elapsed_s"]
+    count, capacity, channels = points.shape
+    given = np.arange(capacity) < lengths[:, None]
+    sizes = np.abs(points.transpose(2, 0, 1), order="C")  # NumPy is slow along a short last axis.
+    sound = (lengths >= 0) & (lengths <= capacity)
+    sound &= (lengths == 0) | (np.abs(elapsed_s) < LARGEST_VALUE)
+    sound &= ((sizes.sum(axis=0, dtype=float) < LARGEST_VALUE) | ~given).all(axis=1)
+    kept = given & sound[:, None] & (sizes[:3].sum(axis=0) > 1e-8)
+
+    counts, slots = kept.sum(axis=1, keepdims=True), np.arange(most)
+    present, firsts = slots < counts, counts.cumsum(axis=0) - counts
+    chosen = np.flatnonzero(kept)[(firsts + slots * np.maximum(counts, most) // most)[present]]
+    padded = np.zeros((count, most, channels), np.float32)
+    padded[present] = points.reshape(-1, channels).take(chosen, axis=0)
+    elapsed_s = np.where(present[:, 0], elapsed_s, 0).astype(np.float32)
+    return frames | {
+        "points": padded,
+        "present": present.astype("f"),
+        "elapsed_s": elapsed_s,
+    }, sound
