@@ -29,7 +29,7 @@ __all__ = ["connect", "dataset", "evaluate", "export", "live", "load", "load_mod
 
 def load(
     path: StrPath | None = None,
-    runtime: str = "saved_model",
+    runtime: str | None = None,
     *,
     height: float | None = None,
     tilt: float | None = None,
@@ -37,15 +37,18 @@ def load(
     """Loads an exported model, ready to predict.
 
     `path` is an export's folder, whose newest version is used, or one version's folder. The default
-    is the shipped model. `runtime` is `saved_model` or `litert`. `height` is the radar's height
-    above the floor in metres, and `tilt` is how many degrees it points down. Both override what a
-    capture says. Returns an `Estimator`, or a `HeatmapEstimator` for a heatmap model.
+    is the shipped model. `runtime` is `litert`, the default wherever the export has it, or
+    `saved_model`. `height` is the radar's height above the floor in metres, and `tilt` is how many
+    degrees it points down. Both override what a capture says. Returns an `Estimator`, or a
+    `HeatmapEstimator` for a heatmap model.
     """
     from data_pipeline.options import Options
     from w2b_tf.families.tasks import TASKS
     from w2b_tf.inference.export import Export
+    from w2b_tf.inference.runtimes import fastest_runtime
 
     found, mounting = Export.read(path), Options(height=height, tilt=tilt).mounting()
+    runtime = runtime or fastest_runtime(found)
     if runtime == "saved_model":
         _import_tensorflow()
     return TASKS[found.card.task].estimator(found, runtime, mounting)
@@ -74,7 +77,8 @@ def live(
     `estimator` defaults to the shipped model. `seconds` limits the duration, `speed` sets the pace
     of a replay, and `record` names a file to record the board to. `options` are the other flags of
     `w2b live`, such as `height`, `tilt`, `cfg`, `command_port` and `data_port`. If your loop is too
-    slow, frames are dropped unless `every_frame` is set. Leaving the loop stops the board.
+    slow, frames are dropped unless `every_frame` is set. Leaving the loop stops the board,
+    unless it runs People Tracking, which could not start again without a reset.
     """
     from data_pipeline.boards.board import Choice, connected
     from data_pipeline.formats import read_and_describe

@@ -42,6 +42,7 @@ class Prediction(NamedTuple):
     options: Options = Options()
     angles: bool = False
     picture: Path | None = None
+    room: bool = False
 
 
 class Task(ABC):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import check_targets
-from w2b_tf.cli.flags.estimating import add_model_flags, load_estimator
+from w2b_tf.cli.flags.estimating import add_model_flags, add_output_flags, load_estimator
 from w2b_tf.cli.flags.reading import add_overwrite_flag, add_reading_flags, reading_options
 from w2b_tf.families.family import Prediction
 from w2b_tf.families.tasks import TASKS
@@ -32,7 +32,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=FORMATS, help="of the files in a folder; by default csv"
     )
-    parser.add_argument("--angles", action="store_true", help="add joint angles, in degrees")
+    add_output_flags(parser)
     parser.add_argument(
         "--picture", type=Path, metavar="PNG", help="draw three frames of heatmaps, with people"
     )
@@ -47,7 +47,8 @@ def run(flags: Namespace) -> None:
     if flags.format not in (None, *task.output_formats):
         raise InputError(f"With this model, --format is one of {', '.join(task.output_formats)}.")
     options, outs = reading_options(flags), _outputs(flags, flags.format or task.output_formats[0])
-    jobs = [Prediction(*pair, options, flags.angles, flags.picture) for pair in outs.items()]
+    asked = options, flags.angles, flags.picture, flags.room
+    jobs = [Prediction(*pair, *asked) for pair in outs.items()]
     for job in jobs:
         check_targets(task.targets(job), job.capture, flags.overwrite)
     estimator, failed = functools.cache(lambda: load_estimator(flags, export)), []

@@ -14,7 +14,7 @@ from w2b_tf.console import import_tensorflow
 from w2b_tf.families.tasks import TASKS
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.export import Export
-from w2b_tf.inference.runtimes import RUNTIMES
+from w2b_tf.inference.runtimes import RUNTIMES, fastest_runtime
 
 
 def add_model_flags(parser: ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def add_model_flags(parser: ArgumentParser) -> None:
         "http://HOST:8501, with /v1/models/NAME if the name is not w2b",
     )
     parser.add_argument(
-        "--runtime", choices=RUNTIMES, default="saved_model", help="where there is no --server"
+        "--runtime", choices=RUNTIMES, help="by default litert, wherever the export has it"
     )
     parser.add_argument(
         "--hold_minutes",
@@ -37,6 +37,15 @@ def add_model_flags(parser: ArgumentParser) -> None:
         default=HOLD_S / 60,
         metavar="N",
         help=f"how long someone who keeps quite still stays present; by default {HOLD_S / 60:g}",
+    )
+
+
+def add_output_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--angles", action="store_true", help="add joint angles, in degrees")
+    parser.add_argument(
+        "--room",
+        action="store_true",
+        help="give joints in room coordinates: level, with the floor under the radar at 0",
     )
 
 
@@ -53,11 +62,12 @@ def load_estimator(flags: Namespace, export: Export | None = None) -> Any:
     else:
         if export is None:
             (export := Export.read(flags.model)).card_as(Card)
-        if flags.runtime == "saved_model":
+        runtime = flags.runtime or fastest_runtime(export)
+        if runtime == "saved_model":
             if export.card.has_state:
                 expect_many_shapes()
             import_tensorflow()
-        estimator = TASKS[export.card.task].estimator(export, flags.runtime, None)
+        estimator = TASKS[export.card.task].estimator(export, runtime, None)
     estimator.hold_s = 60 * flags.hold_minutes
     if estimator.card.simulated:
         logging.info("%s was trained on simulated data only.", flags.server or flags.model)

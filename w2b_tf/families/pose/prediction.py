@@ -7,10 +7,9 @@ from typing import Any
 from absl import logging
 
 import data_pipeline
-from data_pipeline.captures import point_csv
 from data_pipeline.formats import read_and_describe
+from data_pipeline.io.progress import progress
 from data_pipeline.mounting import LEVEL_HEIGHT_M
-from data_pipeline.simulate.dataset import simulate_recording
 from w2b_tf.families.family import Prediction
 from w2b_tf.inference.estimator import Estimator
 from w2b_tf.inference.outputs.context import Context
@@ -27,7 +26,10 @@ def predict(job: Prediction, load: Callable[[], Estimator]) -> list[str]:
         logging.info("%s ends in none of %s, so it will be CSV.", out, ", ".join(WRITERS))
 
     context = Context(card, recording.frame_rate, recording.mounting, job.angles)
-    files, seen, people = write_poses(out, context, estimator.predict(recording))
+    frames = progress(estimator.predict(recording), len(recording), "frames", "Predicting")
+    if job.room and suffix != ".trc":  # Its markers are on the floor anyway.
+        frames = ((frame, [person.in_room() for person in people]) for frame, people in frames)
+    files, seen, people = write_poses(out, context, frames)
     ids = f", under {people} id(s)" if card.tracked else ""
     lines.append(f"Wrote {out}: a pose for {seen:,} of {len(recording):,} frames{ids}.")
     if recording.mounting is None and seen and (found := estimator.mounting):
@@ -57,6 +59,8 @@ def predict(job: Prediction, load: Callable[[], Estimator]) -> list[str]:
 
 
 def show_demo(estimator: Estimator, report: dict[str, Any], out: Path) -> list[str]:
+    from data_pipeline.captures import point_csv
+    from data_pipeline.simulate.dataset import simulate_recording
     from w2b_tf.viz.animation import write_animation
     from w2b_tf.viz.moments import Clip, Moment
 
