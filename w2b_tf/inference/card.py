@@ -48,7 +48,7 @@ class Streaming:
 
 @dataclass(frozen=True, kw_only=True)
 class BaseCard(ABC):
-    """What the card of every task has. The export's writer fills in the last three."""
+    """What the card of every task has. The export's writer fills in the last four."""
 
     reads: ClassVar[str]  # In words, for messages.
 
@@ -59,6 +59,7 @@ class BaseCard(ABC):
     simulated: bool = False
     recipe: str = ""
     fingerprint: str = ""  # Of the weights, so that two models never have the same card.
+    litert: bool = False  # Whether there is a network for LiteRT.
 
     @property
     @abstractmethod
@@ -71,7 +72,7 @@ class BaseCard(ABC):
 
     @property
     def runtimes(self) -> tuple[str, ...]:
-        return ("saved_model",)
+        return ("saved_model", "litert") if self.litert else ("saved_model",)
 
     @abstractmethod
     def example_inputs(self, batch: int = 1, points: int = 8) -> dict[str, Arrays]:
@@ -95,6 +96,7 @@ class Card(BaseCard):
     optional_channels: tuple[str, ...] = ()  # May be given as zeros.
     training: Profile | None = None
     coverage: Coverage | None = None  # In its place, for a model of many radars.
+    litert: bool = True  # Where a card does not say, `stream` and `grouping` decide.
 
     @property
     def signature(self) -> str:
@@ -102,7 +104,7 @@ class Card(BaseCard):
 
     @property
     def runtimes(self) -> tuple[str, ...]:
-        return (*super().runtimes, *["litert"] * bool(self.stream or self.grouping))
+        return super().runtimes if self.stream or self.grouping else ("saved_model",)
 
     def example_cloud(self, points: int) -> np.ndarray:
         """A person's worth of points, where the model looks."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from data_pipeline.heatmaps.geometry import COLUMNS, HEIGHT, IMAGE_SHAPE, ROWS, WIDTH
+from data_pipeline.heatmaps.geometry import COLUMNS, HEIGHT, ROWS, WIDTH
 from data_pipeline.heatmaps.records import KEYPOINTS, LIMBS, SHAPES, People
 
 LEAST_SCORE = 0.02  # Of a person who is given at all.
@@ -37,7 +37,8 @@ def detected_people(frame: Outputs) -> People:
     known["boxes"] = known["boxes"].clip(0, np.array([WIDTH, HEIGHT] * 2, np.float32))
     for name in {"horizontal_boxes", "vertical_boxes"} & known.keys():
         known[name] = known[name].clip(0, np.array([COLUMNS, ROWS] * 2, np.float32))
-    known["masks"] = np.zeros((len(order), *IMAGE_SHAPE), bool)
+    # Stored by columns, which is the order of COCO's run lengths.
+    known["masks"] = np.zeros((len(order), WIDTH, HEIGHT), bool).swapaxes(1, 2)
     for image, i in zip(known["masks"], order, strict=True):
         _paste(frame["masks"][i], frame["mask_boxes"][i], image)
     return People(**known)
@@ -53,7 +54,7 @@ def _paste(mask: np.ndarray, box: np.ndarray, image: np.ndarray) -> None:
         gaps = places.clip(0, cells - 1)[:, None] - np.arange(cells, dtype=np.float32)
         spans.append(slice(start, stop))
         weights.append(np.maximum(1 - np.abs(gaps), 0))
-    image[*spans] = weights[0] @ mask @ weights[1].T > 0.5
+    image[*spans] = (weights[1] @ (weights[0] @ mask).T > 0.5).T
 
 
 def linked_people(joint_maps: np.ndarray, fields: np.ndarray) -> People:

@@ -49,7 +49,7 @@ class HeatmapEstimator:
         which a radar gave nothing is left out."""
         self.reset(recording.frame_rate)
         blank = 0
-        for number, time_s in zip(recording.frame_numbers.tolist(), recording.time_s, strict=True):
+        for number, time_s in zip(map(int, recording.frame_numbers), recording.time_s, strict=True):
             frame = HeatmapFrame(number, recording.maps(number))
             if self._blank_views(frame.maps) and (self._gaps or blank < min(len(recording) - 1, 9)):
                 blank += 1

@@ -1,17 +1,15 @@
 """`w2b predict` with a model for heatmaps: a folder of frames to COCO's JSON, and a picture."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-
-from tqdm import tqdm
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.mmvr_files import read_recording, write_frame
-from data_pipeline.heatmaps.records import HeatmapFrame, HeatmapRecording
+from data_pipeline.heatmaps.records import HeatmapFrame, HeatmapRecording, People
 from data_pipeline.heatmaps.scaling import log_maps
 from data_pipeline.io.files import atomic_write
+from data_pipeline.io.progress import progress
 from data_pipeline.store import manifest
-from data_pipeline.store.heatmaps import HeatmapStore
 from w2b_tf.families.family import Prediction
 from w2b_tf.inference.heatmap_estimator import HeatmapEstimator
 from w2b_tf.inference.outputs import coco
@@ -48,24 +46,28 @@ def write_people(
     estimator: HeatmapEstimator, recording: HeatmapRecording, out: Path, picture: Path | None
 ) -> coco.ResultCounts:
     """The picture has three frames, with any labels that the recording has."""
+    seen = progress(estimator.predict(recording), len(recording), "frames", "Predicting")
+    if not picture:
+        return coco.write_results(out, _images(seen))
     from w2b_tf.viz.pictures import write_png
     from w2b_tf.viz.planes import PicturedFrame, pictured, planes_picture
 
-    shown, scenes = pictured(recording.frame_numbers) if picture else set(), []
+    shown, scenes = pictured(recording.frame_numbers), []
 
-    def images() -> Iterator[coco.ImageResults]:
-        seen = estimator.predict(recording)
-        bar = tqdm(seen, "Predicting", len(recording), leave=False, disable=None, unit=" frames")
-        for (number, maps, _), people in bar:
-            if number in shown:
-                true = recording.people(number)
-                scenes.append(PicturedFrame(log_maps(maps), people, true, f"frame {number}"))
-            yield coco.ImageResults(number, people)
+    def keeping_scenes() -> Iterator[tuple[HeatmapFrame, People]]:
+        for frame, people in seen:
+            if frame.number in shown:
+                true, title = recording.people(frame.number), f"frame {frame.number}"
+                scenes.append(PicturedFrame(log_maps(frame.maps), people, true, title))
+            yield frame, people
 
-    written = coco.write_results(out, images())
-    if picture:
-        write_png(planes_picture(scenes), picture)
+    written = coco.write_results(out, _images(keeping_scenes()))
+    write_png(planes_picture(scenes), picture)
     return written
+
+
+def _images(seen: Iterable[tuple[HeatmapFrame, People]]) -> Iterator[coco.ImageResults]:
+    return (coco.ImageResults(frame.number, people) for frame, people in seen)
 
 
 def _read(path: Path, frame_rate: float | None) -> HeatmapRecording:
@@ -75,6 +77,8 @@ def _read(path: Path, frame_rate: float | None) -> HeatmapRecording:
             "such as d1s1/000 of MMVR or the --out of `w2b process`."
         )
     if (path / manifest.FILE_NAME).is_file():
+        from data_pipeline.store.heatmaps import HeatmapStore
+
         store = HeatmapStore(path, lazy=True)
         first = store.source / (store.manifest.recordings[0].folder or "")
         raise InputError(f"{path}: is prepared data. Give one of its recordings, such as {first}.")

@@ -1,7 +1,5 @@
 """Writes one version of an export, whatever its family."""
 
-import contextlib
-import io
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -31,6 +29,7 @@ from w2b_tf.inference.export import (
 from w2b_tf.inference.graph_check import forbidden_parts
 from w2b_tf.models.weights import weights_fingerprint
 from w2b_tf.ops.api import portable_only
+from w2b_tf.serving.export.litert import to_litert
 from w2b_tf.serving.server.tensors import to_proto
 from w2b_tf.training.recipes import BaseRecipe
 from w2b_tf.training.registry import family_of
@@ -53,8 +52,18 @@ def traced(function: Callable[[Batch], Batch], shapes: Mapping[str, Sequence[int
 
 
 def write_version(recipe: BaseRecipe, model: keras.Model, card: BaseCard, version: Path) -> None:
-    card = replace(card, fingerprint=weights_fingerprint(model))
+    with portable_only():
+        graphs = family_of(recipe).export_graphs(model)
+    network = graphs.litert and to_litert(graphs.litert)
+    card = replace(card, fingerprint=weights_fingerprint(model), litert=bool(network))
     write_json(version / CARD, card)
+    if network:
+        (version / LITERT).write_bytes(network)
+    _write_saved_model(graphs, version)
+    _write_examples(warm_up_inputs(card), version)
+
+
+def _write_saved_model(graphs: Graphs, version: Path) -> None:
     text, owner = (version / CARD).read_text("utf-8"), tf.Module()
     # TF Serving hands out no file of an export, so the graph has a copy of the card.
     read_card = tf.function(
@@ -62,21 +71,14 @@ def write_version(recipe: BaseRecipe, model: keras.Model, card: BaseCard, versio
         input_signature=[tf.TensorSpec([None], tf.int32, CARD_INPUT)],
         autograph=False,
     )
-    with portable_only():
-        signatures, variables, litert = family_of(recipe).export_graphs(model)
-        owner.weights = list(variables)
-        tf.saved_model.save(owner, str(version), signatures | {"card": read_card})
+    owner.weights = list(graphs.variables)
+    tf.saved_model.save(owner, str(version), graphs.signatures | {"card": read_card})
     if forbidden := forbidden_parts((version / GRAPH).read_bytes()):
         raise InputError(
             f"Not exported: the model has {', '.join(forbidden)}, and w2b loads only graphs whose "
             "ops just compute. Build it from Keras layers and `keras.ops`, with no printing, files "
             "or Python callbacks."
         )
-    if litert:
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([litert], owner)
-        with contextlib.redirect_stdout(io.StringIO()):
-            (version / LITERT).write_bytes(converter.convert())
-    _write_examples(warm_up_inputs(card), version)
 
 
 def write_untrained(recipe: BaseRecipe, version: Path) -> keras.Model:

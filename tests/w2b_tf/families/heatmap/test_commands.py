@@ -12,7 +12,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.mmvr_files import read_frame
 from data_pipeline.heatmaps.scaling import log_maps
 from data_pipeline.store.heatmaps import HeatmapStore
-from tests.support import w2b
+from tests.support import ROOT, w2b
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.export import CARD, card_as, parse_card
 from w2b_tf.inference.outputs import coco
@@ -131,7 +131,7 @@ REFUSED = {
     "predict {frames} --model {model} --out {new}.csv": "--out must end in .json",
     "predict {frames} --model {model} --out {new}.json --angles": "--angles does not apply",
     "predict {frames} --model {model} --out {new}.json --height 1": "--height does not apply",
-    "predict {frames} --model {model} --out {new}.json --runtime litert": "only the saved_model",
+    "predict {frames} --model {old} --out {new}.json --runtime litert": "only the saved_model",
     "predict {frames} --model {model} --out {demo}/people.json": "add --overwrite",
     "view {data} --out {new}.gif": "holds heatmaps",
     "view {frames} --out {new}.gif": "holds heatmaps",
@@ -149,6 +149,7 @@ def test_the_wrong_kind_is_refused_in_one_line(line, words, demo, simulated, tmp
     capture.write_text("\n".join(["frame,time_s,x,y,z,doppler,intensity", *rows]))
     paths = {name: out / name for name in ("run", "model", "frames")}
     paths |= {"demo": out, "data": out / "run/simulated", "points": simulated, "capture": capture}
+    paths["old"] = ROOT / "tests/stored/format1/heatmap_model"
 
     assert w2b(line.format(new=tmp_path / "new", **paths)) == 1
 

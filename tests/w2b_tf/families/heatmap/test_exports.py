@@ -20,6 +20,8 @@ from tests.support import ROOT, contents, make_model
 from tests.support.heatmap_miniatures import mmvr_frame, write_mmvr
 from w2b_tf.families.heatmap.export import log_maps
 from w2b_tf.families.heatmap.scoring import predict
+from w2b_tf.inference.export import Export
+from w2b_tf.inference.runtimes import load_runtime
 from w2b_tf.models.heatmaps.config import HeatmapStatistics
 from w2b_tf.serving.export.writer import write_version
 from w2b_tf.serving.server.servable import Servable
@@ -37,7 +39,7 @@ def windows():
 
 @pytest.fixture(scope="module")
 def estimator(heatmap_export):
-    return w2b_tf.load(heatmap_export.parent)
+    return w2b_tf.load(heatmap_export.parent, "litert")
 
 
 def assert_matches_keras(version, model, windows):
@@ -46,7 +48,11 @@ def assert_matches_keras(version, model, windows):
     logs = log_maps(tf.constant(maps), config.downsample)
     expected = model({"maps": logs})
 
-    for found in signatures["serving_default"](maps=maps), signatures["log_maps"](log_maps=logs):
+    for found in (
+        signatures["serving_default"](maps=maps),
+        signatures["log_maps"](log_maps=logs),
+        load_runtime("litert", Export.read(version))({"log_maps": logs.numpy()}),
+    ):
         assert found.keys() == expected.keys()
         for name, values in expected.items():
             np.testing.assert_allclose(found[name], values, rtol=1e-4, atol=1e-3, err_msg=name)
@@ -128,14 +134,14 @@ def test_the_server_answers_the_example_request(heatmap_export):
     assert all(np.isfinite(values).all() for values in found.values())
 
 
-def test_an_export_stands_alone_and_loads_with_no_model_code(heatmap_export, tmp_path):
+def test_an_export_stands_alone_and_runs_with_no_model_code_or_tensorflow(heatmap_export, tmp_path):
     for folder in (ROOT, sys.prefix, heatmap_export.parent.parent):
         assert str(folder).encode() not in b"".join(contents(heatmap_export.parent).values())
     script = f"""
 import sys, numpy, w2b_tf
-estimator = w2b_tf.load({str(shutil.copytree(heatmap_export, tmp_path / "moved"))!r})
+estimator = w2b_tf.load({str(shutil.copytree(heatmap_export, tmp_path / "moved"))!r}, "litert")
 print(estimator.step(numpy.full((2, 256, 128), 2e7), 0.0).masks.shape[1:])
-ours = ("w2b_tf.models", "w2b_tf.layers", "w2b_tf.ops", "w2b_tf.training")
+ours = ("w2b_tf.models", "w2b_tf.layers", "w2b_tf.ops", "w2b_tf.training", "tensorflow")
 print([name for name in sys.modules if name.startswith(ours)])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "(480, 640)\n[]\n"

@@ -9,11 +9,15 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from data_pipeline.store.points import Store
-from tests.support import ROOT, contents
+from tests.support import ROOT, TINY, contents
 from w2b_tf.families.pose.data import PoseData
+from w2b_tf.inference.export import Export
+from w2b_tf.inference.runtimes import load_runtime
 from w2b_tf.models.grouping import group
 from w2b_tf.serving import export as exporter
+from w2b_tf.serving.export.writer import Graphs, traced, write_untrained
 from w2b_tf.training.loading import load_model
+from w2b_tf.training.registry import family_of, recipe_named
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +108,22 @@ print(len(w2b_tf.load({str(exported.parent)!r}).step([[0, 2.4, 0, 0, 20]], 0.0))
 print([name for name in sys.modules if name.startswith(("w2b_tf.models", "w2b_tf.ops"))])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n[]\n"
+
+
+def test_a_model_that_litert_lacks_an_op_for_still_exports(tmp_path, monkeypatch, caplog, capfd):
+    recipe = recipe_named("small").changed(*TINY)
+    graph = traced(lambda x: {"y": tf.math.digamma(x["x"])}, {"x": [1]})
+    signature = traced(lambda x: {"y": x["x"] + 1}, {"x": [1]})
+    graphs = Graphs({"body_tokens": signature}, [], graph)
+    monkeypatch.setattr(family_of(recipe), "export_graphs", lambda model: graphs)
+
+    write_untrained(recipe, tmp_path)
+
+    export = Export.read(tmp_path)
+    assert export.card.runtimes == ("saved_model",)
+    assert load_runtime("saved_model", export)({"x": np.ones(1, np.float32)})["y"] == 2
+    assert "runs only with TensorFlow" in caplog.text
+    assert "Digamma" not in capfd.readouterr().err
 
 
 def test_versions_are_added_whole_and_nothing_is_replaced(trained, exported, tmp_path, monkeypatch):

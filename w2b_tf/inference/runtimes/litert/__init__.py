@@ -3,11 +3,15 @@
 from collections.abc import Callable
 
 from data_pipeline.windows import Arrays
-from w2b_tf.inference.card import Card
+from w2b_tf.inference.card import Card, HeatmapCard
 from w2b_tf.inference.export import Export
 
 
 def load(export: Export) -> Callable[[Arrays], Arrays]:
+    if isinstance(export.card, HeatmapCard):
+        from w2b_tf.inference.runtimes.litert.heatmaps import Heatmaps
+
+        return Heatmaps(export.version)
     card = export.card_as(Card)
     if card.stream:
         from w2b_tf.inference.runtimes.litert.steps import StatefulSteps
