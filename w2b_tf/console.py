@@ -1,6 +1,6 @@
 """Keeps standard error for what the user needs to read."""
 
-import importlib
+import importlib.util
 import logging
 import os
 import sys
@@ -8,6 +8,7 @@ import sys
 import absl.logging
 
 import data_pipeline
+from data_pipeline.errors import install_advice
 
 
 def log_plainly() -> None:
@@ -23,6 +24,9 @@ def log_plainly() -> None:
 
 def import_tensorflow() -> None:
     """Without the start-up notices that no setting turns off. `w2b doctor` still shows them."""
+    if importlib.util.find_spec("tensorflow") is None:
+        advice = install_advice(ModuleNotFoundError(name="tensorflow"))
+        raise ModuleNotFoundError(advice, name="tensorflow")
     if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
         return
     sys.stderr.flush()

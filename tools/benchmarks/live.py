@@ -1,7 +1,6 @@
 """`w2b live` on a played board: the delay from a packet to its line, and memory over a long run.
 
-Any other flags go to `w2b live`. The long run uses LiteRT unless they name a runtime, since the
-SavedModel takes several times as long. Linux only.
+Any other flags go to `w2b live`, which otherwise runs with its defaults. Linux only.
 """
 
 import argparse
@@ -55,15 +54,14 @@ def delays(clouds: Clouds, frames: int, flags: list[str]) -> list[tuple[str, str
     dropped = records[-1][1]["frame"] - len(records)
     return [
         ("Frames timed; with a pose; dropped", f"{len(ms):,}; {with_pose:,}; {dropped:,}"),
-        ("Last byte to line, median", f"{np.median(ms):.1f} ms"),
-        ("Last byte to line, p99", f"{np.percentile(ms, 99):.1f} ms"),
-        ("Last byte to line, most", f"{max(ms):.1f} ms"),
+        ("Last byte to line, median", f"{np.median(ms):.2f} ms"),
+        ("Last byte to line, p99", f"{np.percentile(ms, 99):.2f} ms"),
+        ("Last byte to line, most", f"{max(ms):.2f} ms"),
     ]
 
 
 def memory(clouds: Clouds, frames: int, flags: list[str]) -> list[tuple[str, str]]:
-    flags = flags if "--runtime" in " ".join(flags) else ["--runtime", "litert", *flags]
-    marks, rows = {frames // 10, frames // 2, frames}, [("Long run", f"`{' '.join(flags)}`")]
+    marks, rows = {frames // 10, frames // 2, frames}, []
     with _running(clouds, False, ["--every_frame", *flags]) as (pid, lines):
         for count, _ in enumerate(itertools.islice(lines, frames), start=1):
             if count in marks:
@@ -76,7 +74,7 @@ def main() -> None:
         prog="python -m tools.benchmarks.live", description=__doc__, allow_abbrev=False
     )
     parser.add_argument("--timed_frames", type=int, default=500, help="0 skips that part")
-    parser.add_argument("--long_frames", type=int, default=100_000, help="0 skips that part")
+    parser.add_argument("--long_frames", type=int, default=30_000, help="0 skips that part")
     own, flags = parser.parse_known_args()
     clouds = simulated_clouds()
     rows = [("Points a frame, simulated", f"{np.mean([len(cloud) for cloud in clouds]):.0f}")]
