@@ -108,7 +108,7 @@ def test_the_other_commands_say_what_to_install(python, tmp_path):
         "train --run new",
         "evaluate run",
         "export run --out model",
-        "benchmark run",
+        "benchmark",
         "serve --port 0 --rest_api_port 0",
         "doctor",
     ]

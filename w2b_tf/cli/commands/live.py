@@ -9,7 +9,7 @@ from pathlib import Path
 from data_pipeline.errors import InputError
 from data_pipeline.formats import read_and_describe
 from w2b_tf.cli.flags.boards import BOARD_FLAGS, add_board_flags, open_board, until_interrupted
-from w2b_tf.cli.flags.estimating import add_model_flags, load_estimator
+from w2b_tf.cli.flags.estimating import add_model_flags, add_output_flags, load_estimator
 from w2b_tf.cli.flags.reading import add_reading_flags, positive, reading_options
 from w2b_tf.viz.local_server import DEFAULT_PORT, check_viewer
 
@@ -20,7 +20,7 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "capture", type=Path, nargs="?", metavar="CAPTURE", help="to replay; by default a board"
     )
-    parser.add_argument("--angles", action="store_true", help="add joint angles, in degrees")
+    add_output_flags(parser)
     parser.add_argument("--view", action="store_true", help="also show it in a browser")
     parser.add_argument(
         "--view_port", type=int, default=DEFAULT_PORT, metavar="N", help="of that page"
@@ -75,8 +75,9 @@ def run(flags: Namespace) -> None:
             keep_pipe_short(lines)
         seen = follow(estimator, source, keeps_all, flags.frames)
         for frame, people in stack.enter_context(closing(seen)):
+            given = [person.in_room() for person in people] if flags.room else people
             unix_time_s = round(frame.unix_time_s, 6)
-            line = frame_line(estimator.card, frame, people, flags.angles, unix_time_s=unix_time_s)
+            line = frame_line(estimator.card, frame, given, flags.angles, unix_time_s=unix_time_s)
             lines.write(line + "\n")
             lines.flush()
             if publisher:

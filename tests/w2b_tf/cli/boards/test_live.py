@@ -146,6 +146,13 @@ def test_height_and_tilt_are_undone(plug_in, live):
     assert_same(high, predicted("a.w2b", LITE))
 
 
+def test_room_coordinates_have_the_floor_at_0(plug_in, live):
+    flags = "--frames 40 --every_frame --height 0.95 --room --record a.w2b"
+    poses = poses_in(live(f"{plug_in(CLOUDS).flags} {flags}"))
+    assert abs(np.median(np.array([*poses.values()])[..., 2].min(axis=1))) < 0.15
+    assert_same(poses, predicted("a.w2b", "--room"))
+
+
 def test_a_board_unplugged_and_back_still_gives_what_predict_does(plug_in):
     board = plug_in(CLOUDS[:20])
     with started(f"live {board.flags} --every_frame --record a.w2b {LITE}") as process:
