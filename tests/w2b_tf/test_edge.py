@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 
 import w2b_tf
 from tests.support import ROOT
+from tests.support.mosquitto import free_port
 from tests.support.played_board import PlayedBoard, simulated_clouds
 
 STORED = ROOT / "tests/stored/format1"
@@ -109,7 +110,7 @@ def test_the_other_commands_say_what_to_install(python, tmp_path):
         "evaluate run",
         "export run --out model",
         "benchmark",
-        "serve --port 0 --rest_api_port 0",
+        f"serve --port 0 --rest_api_port {free_port()}",
         "doctor",
     ]
     for line, (status, _, said) in zip(lines, python(RUN_EACH, *lines), strict=True):

@@ -11,6 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from data_pipeline.simulate.scenes import simulate_activity
+from data_pipeline.simulate.settings import Radar
+from data_pipeline.skeletons import MARS_19
 from tests.support import ROOT
 from tools.benchmarks.captures import write_capture
 from tools.benchmarks.common import table
@@ -45,14 +48,15 @@ def measure(folder: Path) -> list[tuple[str, str]]:
         ("The environment on disk; when empty", f"{_disk_mb(folder / 'venv')}; {empty}"),
     ]
 
-    capture, seconds = write_capture(folder, "packets", 20), []
+    squats = simulate_activity("squat", 20, Radar(), MARS_19, seed=0)
+    capture, seconds = write_capture(folder, "packets", 20, squats), []
     for _ in range(5):
         began_s = time.perf_counter()
         _run(w2b, "predict", capture, "--out", "poses.csv", "--overwrite", folder=folder)
         seconds.append(time.perf_counter() - began_s)
     poses = len((folder / "poses.csv").read_text().splitlines()) - 1
     rows.append(
-        ("`w2b predict`, a 20 s capture, best of 5", f"{min(seconds):.2f} s; {poses} poses")
+        ("`w2b predict`, 20 s simulated, best of 5", f"{min(seconds):.2f} s; {poses} poses")
     )
 
     _run(pip, "wheel", "--no-deps", "--wheel-dir=arm", url, folder=folder)
