@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from w2b_tf.inference.card import Card
 from w2b_tf.inference.followers import Person
 from w2b_tf.inference.outputs.angles import angle_names, joint_angles
 
+T = TypeVar("T")
 Frames = Iterable[tuple[Frame, Sequence[Person]]]
 
 ROWS_AT_ONCE = 512
@@ -51,8 +53,7 @@ class Context:
 
     def tables(self, frames: Frames) -> Iterator[np.ndarray]:
         """Of `row_type`, a few rows at a time."""
-        rows = ((frame, person) for frame, people in frames for person in people)
-        while some := list(islice(rows, ROWS_AT_ONCE)):
+        for some in batched((frame, person) for frame, people in frames for person in people):
             table = np.zeros(len(some), self.row_type)
             table["frame"] = [frame.number for frame, _ in some]
             table["time_s"] = [frame.time_s for frame, _ in some]
@@ -63,6 +64,12 @@ class Context:
             if self.angles:
                 table["angles"] = joint_angles(self.card.skeleton, table["joints"])
             yield table
+
+
+def batched(rows: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(rows)
+    while some := list(islice(rest, ROWS_AT_ONCE)):
+        yield some
 
 
 def as_lines(columns: Iterable[tuple[str, np.ndarray]], separator: str, unknown: str) -> str:

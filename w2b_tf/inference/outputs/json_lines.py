@@ -1,7 +1,6 @@
 """Poses as JSON Lines: an object a frame, also when nobody is there."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,12 @@ from data_pipeline.records import Frame
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.followers import Person, by_name
 from w2b_tf.inference.outputs.angles import angle_names, joint_angles
-from w2b_tf.inference.outputs.context import ROWS_AT_ONCE, Context, Frames
+from w2b_tf.inference.outputs.context import Context, Frames, batched
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:
     with atomic_write(path) as draft, draft.open("w", encoding="utf-8") as file:
-        rest = iter(frames)
-        while some := list(islice(rest, ROWS_AT_ONCE)):
+        for some in batched(frames):
             angles = _angles(
                 context.card, [p for _, people in some for p in people], context.angles
             )
