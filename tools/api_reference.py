@@ -34,7 +34,8 @@ def call(function: Any) -> str:
 def members(kind: type) -> Iterator[str]:
     """A class's attributes with their comments, and then its documented methods."""
     for code, note in ATTRIBUTE.findall(inspect.getsource(kind)):
-        yield f"- `{code}`{note and ':'}{note}"
+        if not code.startswith("_"):
+            yield f"- `{code}`{note and ':'}{note}"
     for name, member in vars(kind).items():
         if isinstance(member, FunctionType | property) and member.__doc__ and name[0] != "_":
             shown = f"`{name}`" if isinstance(member, property) else call(member)
