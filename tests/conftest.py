@@ -3,6 +3,7 @@ import os
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle ones spin on the other process's core.
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -13,10 +14,11 @@ from data_pipeline.datasets import mars
 from data_pipeline.preparation import write_store
 from data_pipeline.simulate.dataset import simulate_dataset
 from tests.support import ROOT, TINY
-from tests.support.speed import made_once, trace_faster, unoptimised
+from tests.support.speed import made_once
 from w2b_tf.serving.export import export
 from w2b_tf.training.request import make_request
 from w2b_tf.training.run import Run
+from w2b_tf.training.tracing import quick_tracing
 from w2b_tf.training.train import train
 
 # For the test of two replicas. It has to precede TensorFlow's first op.
@@ -57,7 +59,13 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    trace_faster()
+    gc.freeze()  # Or each full collection walks all of TensorFlow's modules.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_tracing():
+    with quick_tracing():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -90,7 +98,6 @@ def simulated(tmp_path_factory):
 def trained(simulated, tmp_path_factory):
     """A finished run of a tiny model. Tests that change it must copy it first."""
 
-    @unoptimised()
     def make(folder):
         train(make_request(folder, simulated, settings=TINY))
 

@@ -110,4 +110,5 @@ def _batches(
     # There is nothing to tune, and a finished iterator waits up to a minute for the tuner to wake.
     options = tf.data.Options()
     options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False  # Nor to fuse.
     return batches.prefetch(2).with_options(options)

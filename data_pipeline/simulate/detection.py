@@ -155,7 +155,9 @@ def _angles(
     phase = jitter - _lag(doppler_cells, radar)
     noise = rng.standard_normal((len(signals), 2 * len(_ACROSS)), np.float32).view(np.complex64)
     signals = signals * (np.cos(phase) + 1j * np.sin(phase)) + radar.noise * noise
-    lower = signals[:, :8] @ _STEERING[:8]
+    # In blocks that BLAS keeps on one thread. More would only spin, and round differently.
+    blocks = np.pad(signals[:, :8], [(0, -len(signals) % 32), (0, 0)]).reshape(-1, 32, 8)
+    lower = (blocks @ _STEERING[:8]).reshape(-1, len(_BEAMS))[: len(signals)]
     beam = np.abs(lower).argmax(axis=1)
     upper = np.einsum("pa,ap->p", signals[:, 8:], _STEERING[8:, beam])
     return _BEAMS[beam], np.angle(lower[np.arange(len(beam)), beam] * upper.conj()) / np.pi

@@ -1,36 +1,18 @@
-"""Tiny models spend their time on building graphs, not on running them. These shorten that."""
+"""Tiny models spend their time on building graphs, not on running them."""
 
 import fcntl
-import gc
 import os
-from contextlib import contextmanager
+from unittest.mock import patch
 
-import keras
-import tensorflow as tf
-
-
-def trace_faster():
-    """For the whole process. It changes no graph."""
-    gc.freeze()  # Or each full collection walks all of TensorFlow's modules.
-    gc.set_threshold(20_000)
-    # The filters add frames to every call, and every op records its stack.
-    tf.debugging.disable_traceback_filtering()
-    keras.config.disable_traceback_filtering()
+from w2b_tf.training import tracing
 
 
-@contextmanager
-def unoptimised():
-    """Without Grappler, which takes a quarter of a short training. Also a decorator.
+def with_grappler():
+    """Has short stages optimised as long ones are. Keep it on one training of each family.
 
-    Rounding may differ, so runs whose bits are compared must all use it, or none. Keep it away
-    from exports, costs and stored figures, and from at least one training of each family.
+    Rounding may differ, so runs whose bits are compared must all use it, or none.
     """
-    before = tf.config.optimizer.get_experimental_options().get("disable_meta_optimizer", False)
-    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-    try:
-        yield
-    finally:
-        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": before})
+    return patch.object(tracing, "GRAPPLER_STEPS", 0)
 
 
 def made_once(tmp_path_factory, name, make):

@@ -15,7 +15,6 @@ import tensorflow as tf
 from data_pipeline.errors import InputError
 from tests.support import STAGES, TINY, TINY_STREAM
 from tests.support.probe import probe
-from tests.support.speed import trace_faster, unoptimised
 from w2b_tf.models.weights import named_arrays
 from w2b_tf.training import run as runs
 from w2b_tf.training.distributed.cluster import read_cluster
@@ -57,7 +56,6 @@ def fixed_draws(shape, seed, minval=0.0, maxval=1.0, dtype=tf.float32):
     return tf.broadcast_to(minval + (maxval - minval) * shares, shape)
 
 
-@unoptimised()
 def train_without_chance(data, folder, index=0, strategy=None):
     """Keeps this worker's first and last weights of each stage, and each step's figures."""
     step, kept = Loop._step, {}
@@ -122,5 +120,4 @@ def play(data, folder, workers):
 
 
 if __name__ == "__main__":
-    trace_faster()
     play(*map(Path, sys.argv[1:]), Workers(join(read_cluster())))

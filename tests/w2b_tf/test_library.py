@@ -9,7 +9,6 @@ from data_pipeline.errors import InputError
 from data_pipeline.simulate.dataset import simulate_dataset
 from data_pipeline.store.points import Store
 from tests.support import ROOT, TINY, TINY_STREAM, facts, make_model, stage_weights, w2b
-from tests.support.speed import unoptimised
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.wave2body import presets
 from w2b_tf.inference.export import Export
@@ -65,8 +64,7 @@ def test_a_study_trains_an_encoder_of_the_users_in_the_streaming_model(simulated
     settings = (*TINY_STREAM, "max_steps=2", "model.radar.encoder=Mean")
     flags = f"--recipe stream --seed 0 --skip-costs {' '.join(f'--set {s}' for s in settings)}"
     with keras.saving.custom_object_scope({"Mean": MeanEncoder}):
-        with unoptimised():
-            assert w2b(f"study --data {simulated} --out {tmp_path / 'study'} {flags}") == 0
+        assert w2b(f"study --data {simulated} --out {tmp_path / 'study'} {flags}") == 0
         run = Run(tmp_path / "study/runs/stream-cross_subject-0")
         first, model = load_model(run, ()), load_model(run)
         version = w2b_tf.export(run, tmp_path / "model")

@@ -18,6 +18,11 @@ def dense(width: int, name: str, input_share: float = 1.0, **kwargs: Any) -> ker
     return keras.layers.Dense(width, kernel_initializer=start, name=name, **kwargs)
 
 
+def rows(values: Tensor) -> Tensor:
+    """All axes but the last as one."""
+    return keras.ops.reshape(values, (-1, values.shape[-1]))
+
+
 def layer_norm(name: str) -> keras.layers.Layer:
     return keras.layers.LayerNormalization(epsilon=1e-5, name=name)
 

@@ -12,6 +12,7 @@ import numpy as np
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import read_arrays, write_arrays
 from data_pipeline.windows import Arrays
+from w2b_tf.training.optimizer import Optimizer
 
 
 @dataclass
@@ -31,14 +32,12 @@ def dropout_seeds(model: keras.Model) -> list[keras.Variable]:
 
 
 class Checkpoint:
-    def __init__(
-        self, path: Path, model: keras.Model, optimizers: Iterable[keras.Optimizer]
-    ) -> None:
+    def __init__(self, path: Path, model: keras.Model, optimizers: Iterable[Optimizer]) -> None:
         self.path = path
         self._variables = {f"model/{weight.path}": weight for weight in model.weights}
         self._variables |= {f"seeds/{i}": seed for i, seed in enumerate(dropout_seeds(model))}
         for optimizer in optimizers:
-            self._variables |= {f"optimizer/{v.path}": v for v in optimizer.variables}
+            self._variables |= {f"optimizer/{name}": v for name, v in optimizer.variables.items()}
 
     def save(self, progress: Progress) -> None:
         arrays = {name: variable.numpy() for name, variable in self._variables.items()}

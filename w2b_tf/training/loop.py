@@ -24,6 +24,7 @@ from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.recipes import Runtime
 from w2b_tf.training.stage import Measures, Stage
 from w2b_tf.training.stage_runner import StageRunner
+from w2b_tf.training.tracing import optimised_for
 
 CHECKPOINT = "checkpoint.npz"
 LOG_EVERY = 25
@@ -61,7 +62,7 @@ class Loop:
     ) -> None:
         self._stage, self._folder, self._runtime, self._workers = stage, folder, runtime, workers
         self._runner = StageRunner(stage, runtime, workers.strategy, seed)
-        optimizers = self._runner.steps.optimizers.values()
+        optimizers = self._runner.steps.optimizers
         self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, optimizers)
         self.progress = self._checkpoint.restore()
         _ = self._runner.showcase  # Fails now, not after the training, if nothing can validate.
@@ -84,8 +85,9 @@ class Loop:
             mininterval=0.2 if sys.stderr.isatty() else 10,
         )
         board = TensorBoardLog(self._folder, settings, writes=workers.leads)
-        with closing(board), bar, _deferred_stop() as stopping:
+        with closing(board), bar, optimised_for(total), _deferred_stop() as stopping:
             recent: list[dict[str, float]] = []
+            drawn_at = progress.step
             saved_at = logged_at = stepped_at = time.monotonic()
             for batch in self._runner.training_batches(range(progress.step, total)):
                 recent.append(self._step(name, batch))
@@ -100,6 +102,11 @@ class Loop:
                         self._validate(name, board)
                         best = f"best {self._stage.selected_on} {progress.best_score:.4g}"
                         bar.set_postfix_str(best, refresh=False)
+                        # A picture takes as long as many small steps.
+                        is_due = progress.step == total or progress.step - drawn_at >= LOG_EVERY
+                        if workers.leads and is_due:
+                            drawn_at = progress.step
+                            board.picture(self._stage.picture(self._runner.showcase), drawn_at)
                     recent, logged_at = [], time.monotonic()
 
                 progress.seconds += time.monotonic() - stepped_at
@@ -134,8 +141,6 @@ class Loop:
         figures = self._figures(measures) | stage.summarise(measures.sums)
         self._require_finite(name, figures)
         board.figures("validation", figures, progress.step)
-        if self._workers.leads:
-            board.picture(stage.picture(runner.showcase), progress.step)
         if figures[stage.selected_on] < progress.best_score:
             progress.best_step, progress.best_score = progress.step, figures[stage.selected_on]
             progress.best_figures = figures

@@ -9,26 +9,8 @@ import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch
 from w2b_tf.training.checkpoint import dropout_seeds
-from w2b_tf.training.recipes import Schedule
+from w2b_tf.training.optimizer import Optimizer
 from w2b_tf.training.stage import Measures, Stage
-
-MUON_FROM_WIDTH = 96  # A narrower matrix reads or writes coordinates, and does better with AdamW.
-
-
-def _optimizer(module: keras.Layer, schedule: Schedule) -> keras.Optimizer:
-    decay, name = schedule.weight_decay, f"{module.name}_{schedule.optimizer}"
-    if schedule.optimizer == "adamw":
-        return keras.optimizers.AdamW(weight_decay=decay, epsilon=1e-8, name=name)
-    narrow = [w.path for w in module.trainable_weights if min(w.shape) < MUON_FROM_WIDTH]
-    return keras.optimizers.Muon(
-        weight_decay=decay,
-        adam_weight_decay=decay,
-        epsilon=1e-8,
-        ns_steps=schedule.muon_iterations,
-        exclude_layers=narrow,
-        exclude_embeddings=False,
-        name=name,
-    )
 
 
 def _share_batch_norms(model: keras.Model, shared: bool) -> None:
@@ -46,14 +28,10 @@ class StepFunctions:
         self._replicas = strategy.num_replicas_in_sync
         if self._replicas > 1:
             _share_batch_norms(stage.model, not xla)  # XLA cannot compile across replicas.
-        self.optimizers = {}
         for module in stage.model.layers:
             module.trainable = module in stage.rates
-        for module in stage.rates:
-            with strategy.scope():
-                optimizer = _optimizer(module, stage.schedule)
-                optimizer.build(module.trainable_weights)
-            self.optimizers[module] = optimizer
+        with strategy.scope():
+            self.optimizers = [Optimizer(module, stage.schedule) for module in stage.rates]
 
     def training(self, encoded: bool, seed: int = 0) -> Callable[..., tuple[Measures, tf.Tensor]]:
         """A function of (batch, step, each module's rate) to the measures and gradient norm."""
@@ -61,16 +39,14 @@ class StepFunctions:
         alone = self._replicas == 1
         measure = self._measurer(encoded, training=True, xla=self._xla and not alone)
 
-        def descend(batch: Batch) -> tuple[Measures, tf.Tensor]:
-            return self._descend(measure, batch)
+        def descend(batch: Batch, step: tf.Tensor, rates: tf.Tensor) -> tuple[Measures, tf.Tensor]:
+            return self._descend(measure, batch, step, rates)
 
         if self._xla and alone:
             descend = tf.function(descend, jit_compile=True, autograph=False)
 
         def train(batch: Batch, step: tf.Tensor, rates: tf.Tensor) -> tuple[Measures, tf.Tensor]:
-            for i, optimizer in enumerate(self.optimizers.values()):
-                optimizer.learning_rate = rates[i]
-            measures, norm = self._on_replicas(descend, batch)
+            measures, norm = self._on_replicas(descend, batch, step, rates)
             self._stage.update(measures.sums, tf.cast(tf.stack([seed, step]), tf.int64))
             return measures, norm
 
@@ -92,23 +68,24 @@ class StepFunctions:
         return tf.function(measure, jit_compile=True, autograph=False) if xla else measure
 
     def _descend(
-        self, measure: Callable[[Batch], Measures], batch: Batch
+        self, measure: Callable[[Batch], Measures], batch: Batch, step: tf.Tensor, rates: tf.Tensor
     ) -> tuple[Measures, tf.Tensor]:
-        weights = [[w.value for w in module.trainable_weights] for module in self.optimizers]
-        with self._own_dropout(), tf.GradientTape() as tape:
+        weights = [optimizer.weights for optimizer in self.optimizers]
+        with self._own_dropout(), tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(weights)
             measures = measure(batch)
             counts = self._all_reduce({name: mean.weight for name, mean in measures.losses.items()})
             loss = sum(
                 self._stage.loss_weights[name] * tf.math.divide_no_nan(mean.total, counts[name])
                 for name, mean in measures.losses.items()
             )
-        # Keras would clip each replica's share, so that the result depended on their number.
+        # Summed before they are clipped, so that the number of replicas changes nothing.
         gradients = self._all_reduce(tape.gradient(loss, weights))
         norm = tf.linalg.global_norm(tf.nest.flatten(gradients))
         limit = self._stage.schedule.clip_norm
-        scale = limit / tf.maximum(norm, limit) / self._replicas  # Keras sums them once more.
-        for (module, optimizer), part in zip(self.optimizers.items(), gradients, strict=True):
-            optimizer.apply([gradient * scale for gradient in part], module.trainable_weights)
+        scale = limit / tf.maximum(norm, limit)
+        for i, (optimizer, part) in enumerate(zip(self.optimizers, gradients, strict=True)):
+            optimizer.apply([tf.multiply(gradient, scale) for gradient in part], step, rates[i])
         return self._all_reduce(measures), norm
 
     @contextmanager
@@ -133,9 +110,9 @@ class StepFunctions:
         sums = context.all_reduce("SUM", floats)
         return tf.nest.map_structure(lambda total, v: tf.cast(total, v.dtype), sums, values)
 
-    def _on_replicas(self, function: Callable[[Batch], Any], batch: Batch) -> Any:
+    def _on_replicas(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """For a function whose result is the same on all of them."""
-        results = self._strategy.run(function, (batch,))
+        results = self._strategy.run(function, arguments)
         return tf.nest.map_structure(
             lambda result: self._strategy.experimental_local_results(result)[0], results
         )

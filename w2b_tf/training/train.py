@@ -25,6 +25,7 @@ from w2b_tf.training.registry import family_of
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import Plan, Run
 from w2b_tf.training.stage import Stage
+from w2b_tf.training.tracing import optimised_for, quick_tracing
 
 
 def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> Run:
@@ -37,7 +38,7 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
         "GPU" if tf.config.get_visible_devices("GPU") else "CPU",
     )
     workers = Workers(strategy)
-    with preflight(request, workers):
+    with quick_tracing(), preflight(request, workers):
         workers.lead(_simulate, request)
         family = family_of(request.recipe)
         data = family.open_data(request.data, request.split, request.recipe, request.extra)
@@ -123,7 +124,8 @@ def _train_stage(name: str, run: Run, data: RunData, workers: Workers) -> None:
     seed = zlib.crc32(f"{plan.seed}/{name}".encode()) >> 1
     stage = plan.family.make_stage(name, model, data, plan.recipe)
     done = Loop(stage, folder, seed, plan.recipe.runtime, workers).run(name, plan.settings())
-    workers.lead(_finish_stage, stage, done, folder, plan)
+    with optimised_for(done.step):
+        workers.lead(_finish_stage, stage, done, folder, plan)
 
 
 def _finish_stage(stage: Stage, done: Progress, folder: Path, plan: Plan) -> None:

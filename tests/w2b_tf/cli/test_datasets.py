@@ -5,7 +5,6 @@ import json
 import pytest
 
 from tests.support import TINY, miniatures, w2b
-from tests.support.speed import unoptimised
 from w2b_tf.training.registry import recipe_named
 from w2b_tf.training.run import Run
 
@@ -37,8 +36,7 @@ def score(answer, tmp_path, name, recipe, flags="", unscored=0):
     ]
     once = [f"{stage}.validations=1" for stage in recipe_named(recipe).stages()]
     settings = " ".join(f"--set {setting}" for setting in (*TINY, *NARROW, *short, *once))
-    with unoptimised():
-        trained = answer(f"train --data data --run run --recipe {recipe} {settings} {flags}")
+    trained = answer(f"train --data data --run run --recipe {recipe} {settings} {flags}")
     report = json.loads(answer("evaluate run --json"))
     sizes = json.loads(answer("inspect data --json"))["splits"][report["split"]]
     assert report["frames"] == sizes["test"] - unscored

@@ -60,10 +60,10 @@ def test_the_memorys_own_gradient_is_the_automatic_one():
     tokens, memory = (tf.constant(RNG.normal(size=s), "float32") for s in [(2, 5, 3), (2, 4)])
     periods, weights = RNG.choice([0, 0.3, 1, 2], (2, 5)).astype("f"), RNG.normal(size=(2, 5, 4))
 
-    def gradients(training):
+    def gradients(looped):
         with tf.GradientTape() as tape:
             tape.watch([tokens, memory])
-            loss = tf.reduce_sum(gru(tokens, periods, memory, training=training) * weights)
+            loss = tf.reduce_sum(gru(tokens, periods, memory, looped=looped) * weights)
         return tape.gradient(loss, [tokens, memory, *(w.value for w in gru.trainable_weights)])
 
     expected = gradients(False)

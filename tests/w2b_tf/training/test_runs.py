@@ -28,7 +28,6 @@ from tests.support import (
     numbered_recording,
     stage_weights,
 )
-from tests.support.speed import unoptimised
 from w2b_tf.families.pose.data import PoseData, find_statistics
 from w2b_tf.families.wave2body.presets import SMALL
 from w2b_tf.families.wave2body.radar_stage import RadarStage
@@ -53,7 +52,6 @@ def at_step(monkeypatch, number, action):
 
 
 @pytest.mark.parametrize("stage", ["body_tokenizer", "translator", "localization"])
-@unoptimised()
 def test_ctrl_c_then_the_same_command_gives_the_same_weights(trained, tmp_path, monkeypatch, stage):
     run = copy_run(trained, tmp_path / "run", without=[stage])
     at_step(monkeypatch, 20, lambda batch: signal.raise_signal(signal.SIGINT) or batch)
@@ -76,7 +74,6 @@ def test_ctrl_c_then_the_same_command_gives_the_same_weights(trained, tmp_path, 
         ("mars_cnn", "regression", ["model.hidden=32", "regression.batch=16"]),
     ],
 )
-@unoptimised()
 def test_a_seed_gives_the_same_numbers_in_a_new_run_that_is_interrupted(
     simulated, tmp_path, monkeypatch, recipe, stage, settings
 ):
@@ -117,7 +114,6 @@ def test_kill_9_then_the_same_command_gives_the_same_weights(simulated, tmp_path
     assert_same_weights(Run(tmp_path / "run"), train(request), "radar_tokenizer")
 
 
-@unoptimised()
 def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(
     trained, tmp_path, monkeypatch
 ):
@@ -139,7 +135,6 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_last_good_checkpoint(
     assert_same_weights(train(request), trained, "radar_tokenizer")
 
 
-@unoptimised()
 def test_the_best_validation_is_kept_and_not_the_last(trained, tmp_path, monkeypatch):
     run = copy_run(trained, tmp_path / "run", without=["radar_tokenizer"])
     seen = []
@@ -239,7 +234,6 @@ def test_only_training_frames_shape_the_model(tmp_path):
     assert data.windows(SMALL.input, "train", labelled=False).positions.tolist() == [0, 1, 0, 1]
 
 
-@unoptimised()
 def test_extra_data_reaches_the_tokenizers(trained, tmp_path):
     scene = simulate_recording(50, "march", 40)
     clip = Recording.of_motion("clip", scene.poses, 10)

@@ -11,7 +11,6 @@ from data_pipeline.simulate.heatmaps.scenes import simulate_rooms
 from data_pipeline.store.points import Store
 from tests.support import STAGES, make_model, ops_reference, stage_of
 from tests.support.probe import assert_shared_out, probe
-from tests.support.speed import unoptimised
 from tests.w2b_tf.families.heatmap.test_stages import FACTS, stored, tiny
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.families.wave2body.radar_stage import choose_hidden
@@ -20,6 +19,7 @@ from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.input_pipeline import make_pipeline
 from w2b_tf.training.loading import load_model
 from w2b_tf.training.steps import StepFunctions
+from w2b_tf.training.tracing import optimised_for
 
 NO_DROPOUT = [f"model.{part}.dropout=0" for part in ("radar", "body", "translator")]
 NO_AUGMENTATION = [f"translator.{name}=0" for name in ("scale", "shift_m", "point_dropout")]
@@ -51,7 +51,7 @@ def make_stage(trained, simulated, monkeypatch):
     return make
 
 
-@unoptimised()
+@optimised_for(steps=4)
 def take_steps(make_stage, name, count, strategy=None, xla=False, settings=()):
     """The weights before and after, and each step's losses and gradient norm."""
     strategy = strategy or tf.distribute.get_strategy()

@@ -76,6 +76,8 @@ OTHERS: dict[str, Rule] = {
         "AssignAddVariableOp AssignSubVariableOp AvgPoolGrad",
         lambda op, shape: math.prod(shape(op.inputs[1])),
     ),
+    # Two running means, a root and the step itself.
+    "ResourceApplyAdam": lambda op, shape: 12 * math.prod(shape(op.inputs[-1])),
     "AddN": lambda op, shape: (len(op.inputs) - 1) * math.prod(shape(op.outputs[0])),
     "L2Loss": lambda op, shape: 2 * math.prod(shape(op.inputs[0])),
     "SquaredDifference": lambda op, shape: 2 * math.prod(shape(op.outputs[0])),

@@ -43,6 +43,9 @@ class StreamData(PoseData):
     def _follow(self, config: StreamInput, source: Source) -> Followed:
         """Once for all stages: the tracker takes longer than some of them."""
         key = source.store, tuple(source.pieces), replace(config, frames=1)
+        own = self.source("train")
+        if source.store is own.store and set() < set(source.pieces) < set(own.pieces):
+            return self._follow(config, own).among(own.store.all_positions(source.pieces))
         if key not in self._followed:
             # Another radar may lack what the model learns to do without.
             optional = config.channels[3:] if source in (*self.labelled, *self.upright) else ()

@@ -13,7 +13,7 @@ from w2b_tf.families.stream.data import StreamData
 from w2b_tf.families.stream.recipe import SequenceTraining, Variation
 from w2b_tf.families.stream.tokenizer_stages import as_tokenized
 from w2b_tf.models.bones import bone_vectors, length, twin_vectors
-from w2b_tf.models.frames import cap_frames, pack_frames
+from w2b_tf.models.frames import cap_frames, pack_frames, pad_frames
 from w2b_tf.models.stream.frame_tokenizer import LONGEST_STEP_S
 from w2b_tf.models.stream.network import Stream
 from w2b_tf.training.stage import Mean, Measures, Stage
@@ -84,7 +84,8 @@ class StreamTranslatorStage(Stage):
             weights *= tf.clip_by_value(age_s / self.schedule.settling_s, 0.2, 1.0)
         known = batch["joint_valid"] & batch["joint_valid"][..., :1]
         return {
-            **{name: batch[name] for name in ("points", "present", "elapsed_s", "hints", "joints")},
+            **pad_frames(batch, most),
+            **{name: batch[name] for name in ("hints", "joints")},
             "joint_weights": tf.cast(known, tf.float32) * weights[..., None],
             "upright_weights": tf.cast(batch["upright"], tf.float32)[:, None] * weights,
             "placed": tf.cast(batch["placed"], tf.float32),

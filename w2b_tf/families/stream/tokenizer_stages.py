@@ -10,7 +10,7 @@ from w2b_tf.families.pose.body_stage import BodyStage
 from w2b_tf.families.pose.losses import root_centred
 from w2b_tf.families.stream.data import StreamData
 from w2b_tf.models.bones import with_lengths
-from w2b_tf.models.frames import cap_frames, pack_frames
+from w2b_tf.models.frames import cap_frames, pack_frames, pad_frames
 from w2b_tf.models.stream.frame_tokenizer import centre_frames
 from w2b_tf.models.stream.network import Stream
 from w2b_tf.ops.api import chamfer_distance
@@ -36,7 +36,10 @@ class FrameStage(Stage):
     def prepare(self, batch: Batch, seed: tf.Tensor, training: bool) -> Batch:
         hide = tf.random.stateless_uniform(tf.shape(batch["points"])[:3], seed) < 0.5
         most = self.model.spec.input.max_points
-        shown, hidden = (cap_frames({**batch, "dropped": d}, most) for d in (hide, ~hide))
+        shown, hidden = (
+            pad_frames(cap_frames({**batch, "dropped": dropped}, most), most)
+            for dropped in (hide, ~hide)
+        )
         counts = tf.cast(tf.reduce_sum(hidden["present"], axis=-1), tf.int32)
         return shown | {
             "hidden": hidden["points"][..., :3],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from w2b_tf.layers.dense import Mlp, Module, Tensor, dense, layer_norm
+from w2b_tf.layers.dense import Mlp, Module, Tensor, dense, layer_norm, rows
 from w2b_tf.layers.memory import running_mean
 from w2b_tf.layers.points import BODY_M
 from w2b_tf.models.encoders import encode_sets, own_encoder
@@ -119,7 +119,7 @@ class FrameTokenizer(Module):
 
     def _embed(self, points: Tensor, centres: Tensor, means: Tensor) -> Tensor:
         each = _features(self.spec, points, centres, means if self.spec.input.relative else None)
-        each = _rows(each)
+        each = rows(each)
         for layer in self.points:
             each = layer(each)
         return ops.cast(each, "float32")
@@ -135,15 +135,11 @@ class FrameTokenizer(Module):
         """The same, with no work spent on padding. See `frames.pack_frames`."""
         batch, frames, most = ops.shape(centred["present"])
         count, owners = batch * frames, centred["packed"] // most
-        points = ops.take(_rows(centred["points"]), centred["packed"] % (count * most), axis=0)
-        own = (ops.take(_rows(centred[k]), owners % count, axis=0) for k in _OF_FRAME)
+        points = ops.take(rows(centred["points"]), centred["packed"] % (count * most), axis=0)
+        own = (ops.take(rows(centred[k]), owners % count, axis=0) for k in _OF_FRAME)
         pooled = _pool(self._embed(points, *own), owners)
         largest, sums = (ops.reshape(p[:-1], (-1, frames, p.shape[-1])) for p in pooled)
         return largest, sums
-
-
-def _rows(values: Tensor) -> Tensor:
-    return ops.reshape(values, (-1, values.shape[-1]))
 
 
 def _pool(each: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:

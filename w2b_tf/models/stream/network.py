@@ -32,9 +32,9 @@ class StreamTranslator(Module):
         self.heads = [dense(width, name, dtype="float32") for name, width in widths.items()]
 
     def call(
-        self, tokens: Tensor, periods: Tensor, memory: Tensor, training: bool = False
+        self, tokens: Tensor, periods: Tensor, memory: Tensor, looped: bool = False
     ) -> dict[str, Tensor]:
-        memories = self.memory(tokens, periods, memory, training=training)
+        memories = self.memory(tokens, periods, memory, looped=looped)
         hidden = self.hidden(memories)
         return {"memories": memories, **{head.name: head(hidden) for head in self.heads}}
 
@@ -117,7 +117,8 @@ class Stream(SpecModel):
         centred = centre_frames(spec, frames, state)
         periods = centred["passed_s"] * spec.data.frame_rate
         tokens = self.radar_tokenizer(centred, training=training)
-        heads = self.translator(tokens, periods, state["state_memory"], training=training)
+        looped = training or "packed" in frames  # Only a stage packs its frames, never an export.
+        heads = self.translator(tokens, periods, state["state_memory"], looped=looped)
         outputs = state | self._decode(heads)
         outputs |= {"state_centre": centred["state"], "state_memory": heads["memories"][:, -1]}
 

@@ -11,7 +11,7 @@ from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece
 from data_pipeline.store.points import Store, read_prepared
 from tests.support import TINY, numbered_recording
-from tests.support.speed import unoptimised
+from tests.support.speed import with_grappler
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.families.pose.data import PoseData
 from w2b_tf.training.registry import recipe_named
@@ -39,8 +39,7 @@ def test_it_learns_and_is_scored_and_exported_as_it_was_validated(recipe, simula
     settings = SHORT if "regression" in stages else [s for s in TINY if not s.startswith(lacking)]
     if "body_tokenizer" in stages:
         settings += ["body_tokenizer.steps=200", "localization.steps=100"]
-    # No other test gives Grappler the baselines' steps.
-    with nullcontext() if "regression" in stages else unoptimised():
+    with with_grappler() if "regression" in stages else nullcontext():
         run = train(make_request(tmp_path / "run", simulated, recipe=recipe, settings=settings))
 
     fitted = evaluate(run, "train")

@@ -4,6 +4,7 @@ import io
 import pytest
 
 from tests.support import w2b
+from tests.support.speed import with_grappler
 from w2b_tf.families.heatmap import task
 from w2b_tf.training.run import Run
 
@@ -25,7 +26,8 @@ def demo(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(printed):
         patch.setattr(task, "SIMULATED_FRAMES", 1)
         patch.setattr(task, "CLIP_FRAMES", 18)  # More than one batch of evaluation.
-        assert w2b(f"demo --task heatmap --out {out} {BRIEFLY}") == 0
+        with with_grappler():
+            assert w2b(f"demo --task heatmap --out {out} {BRIEFLY}") == 0
     return out, printed.getvalue()
 
 

@@ -17,7 +17,6 @@ from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from data_pipeline.store.points import Store
 from tests.support import TINY_STREAM, stage_of, stage_weights, w2b
-from tests.support.speed import unoptimised
 from w2b_tf.families.stream.data import StreamData
 from w2b_tf.families.stream.prediction import predict
 from w2b_tf.families.stream.presets import STREAM
@@ -132,7 +131,6 @@ def test_labels_with_no_place_say_nothing_of_the_root(stream_run, model, data):
     assert loss(True, 2.0) > loss(True, 0.0) + 2
 
 
-@unoptimised()
 def test_anywhere_mixes_in_other_radars_and_keeps_its_long_stages(simulated, tmp_path):
     plain = replace(SCENE, points=SCENE.points[:, :3], channels=XYZ, intensity=None)
     write_store(Dataset([plain], root_aligned=True), tmp_path / "labelled", "test")

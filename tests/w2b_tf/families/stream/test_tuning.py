@@ -15,7 +15,6 @@ from data_pipeline.preparation import write_store
 from data_pipeline.records import Dataset, Piece
 from data_pipeline.simulate.dataset import simulate_recording
 from tests.support import contents, cut_off, numbered_recording, w2b
-from tests.support.speed import unoptimised
 from w2b_tf.evaluation.evaluate import evaluate
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.export import Export
@@ -115,7 +114,6 @@ def test_the_tuned_export_has_the_new_rooms_card_and_radius(tuned, stream_export
     assert make_request(tmp_path / "again", room, start_from=version).recipe_name == card.recipe
 
 
-@unoptimised()
 def test_a_window_model_is_tuned_too_and_learns_where_the_new_labels_are(trained, room, tmp_path):
     before = contents(trained.folder)
     run = train(make_request(tmp_path, room, settings=SHORT, start_from=trained.folder))
