@@ -64,19 +64,18 @@ def _pending(source: Path, path: Path, options: Options) -> Pending:
     name = path.resolve().name if path == source else path.relative_to(source).as_posix()
     own = sorted(path.iterdir()) if path.is_dir() else [path]
     settings = [options.cfg] if options.cfg else sorted(path.parent.glob("*.cfg"))
-    return Pending(name, partial(captures.read_capture, path, options), [*own, *settings])
+    return Pending(name, partial(captures.open_capture, path, options), [*own, *settings])
 
 
 def read_and_describe(capture: Path, options: Options) -> Recording:
-    """Says what the reader assumed and lost."""
+    """Says what the reader assumed and lost. A long capture's points stay on disk."""
     if capture.is_dir() and len(frame_numbers(capture)):
         raise InputError(
             f"{capture}: holds heatmaps, not point clouds. Use `w2b predict` with a --model that "
             "was trained on heatmaps, and --picture to see them."
         )
-    recording = captures.read_capture(capture, options)
-    description = summary.of_recording(recording)
-    for sentence in (*description["notes"], *description["warnings"]):
+    recording = captures.open_capture(capture, options)
+    for sentence in (*recording.notes, *summary.warnings_on(recording)):
         logging.info("%s", sentence)
     for what, count in recording.losses.items():
         logging.warning("%s: %s: %d.", capture, what, count)

@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 from absl import logging
-from tqdm import tqdm
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.records import HeatmapRecording
 from data_pipeline.io import files
 from data_pipeline.io.files import StrPath
 from data_pipeline.io.processes import map_in_subprocesses
+from data_pipeline.io.progress import progress
 from data_pipeline.records import OVERFIT, Dataset, Intensity, Pending, Piece, Recording
 from data_pipeline.skeletons import Skeleton
 from data_pipeline.store import heatmap_shards, manifest, shards
@@ -77,9 +77,9 @@ def _write_parts(
     slow = any(isinstance(source, Pending) for source in sources)
     jobs = partial(_write_part, draft), range(len(sources)), sources
     results = map_in_subprocesses(min(workers, len(sources)) if slow else 1, *jobs)
-    bar = tqdm(desc="prepare", total=len(sources), unit="recording", delay=1, mininterval=1)
-    with closing(results), bar:
-        for shard, part in enumerate(results):
+    with closing(results):
+        shown = progress(results, len(sources), "recordings", "Preparing")
+        for shard, part in enumerate(shown if sources[1:] else results):
             if part:
                 first = next(iter(parts.values()), part)
                 if part.layout != first.layout:
@@ -89,8 +89,6 @@ def _write_parts(
                     )
                 parts[shard] = part
                 frames += part.entry.frames
-            bar.set_postfix_str(f"{frames:,} frames", refresh=False)
-            bar.update()
     if not frames:
         raise InputError("The source has no frames, so there is nothing to prepare.")
     return parts
@@ -151,7 +149,7 @@ def _finish(
         np.lib.format.write_array_header_1_0(file, header)
         for shard in parts:
             rows = files.read_arrays(draft / _WORK / f"{shard}.npz", f"Delete {draft}.")["rows"]
-            file.write(rows.tobytes())
+            file.write(rows.data)
 
     channels, intensity, skeleton = next(iter(parts.values())).layout
     notes = [*dataset.notes, *(note for part in parts.values() for note in part.notes)]

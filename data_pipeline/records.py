@@ -9,6 +9,7 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.records import HeatmapRecording
+from data_pipeline.io.spool import Array, blocks, groups
 from data_pipeline.mounting import Mounting
 from data_pipeline.skeletons import Skeleton
 
@@ -68,7 +69,7 @@ class Recording:
     """Point clouds over time. Motion capture is a recording with poses, no channels, no points."""
 
     name: str
-    points: np.ndarray  # [all points, channels] float32, frame after frame
+    points: Array  # [all points, channels] float32, frame after frame. `open_capture`'s is on disk.
     lengths: np.ndarray  # [frames]
     frame_numbers: np.ndarray  # [frames], as the source counts them
     time_s: np.ndarray  # [frames] float64
@@ -97,7 +98,8 @@ class Recording:
         expected = (int(self.lengths.sum()), len(self.channels))
         if self.points.shape != expected or (self.lengths < 0).any():
             raise InputError(f"{self.name}: points must be {expected}, not {self.points.shape}.")
-        if not (np.isfinite(self.points).all() and np.isfinite(self.time_s).all()):
+        held = self.points if isinstance(self.points, np.ndarray) else 0  # Readers check the rest.
+        if not (np.isfinite(held).all() and np.isfinite(self.time_s).all()):
             raise InputError(f"{self.name}: holds NaN or infinity. Remove those points.")
         if not 0 < self.frame_rate < np.inf:
             raise InputError(f"{self.name}: frame rate must be positive, not {self.frame_rate}.")
@@ -116,18 +118,21 @@ class Recording:
         xyz = poses.joints[poses.valid] if poses and not self.channels else self.points
         if not len(xyz):
             return None
-        x, y, z = ((float(axis.min()), float(axis.max())) for axis in xyz.T[:3])
-        return (x[0], y[0], z[0]), (x[1], y[1], z[1])
+        ends = np.array([[(axis.min(), axis.max()) for axis in rows.T[:3]] for rows in blocks(xyz)])
+        return tuple(ends.min(axis=(0, 2)).tolist()), tuple(ends.max(axis=(0, 2)).tolist())
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def __iter__(self) -> Iterator[Frame]:
-        ends = np.cumsum(self.lengths)
-        for i, end in enumerate(ends):
-            points = self.points[end - self.lengths[i] : end]
-            frame = Frame(int(self.frame_numbers[i]), float(self.time_s[i]), points)
-            yield frame.with_tracks(self.tracks.get(frame.time_s)) if self.tracks else frame
+        for frames, rows in groups(self.lengths):
+            points, start = self.points[rows], 0
+            numbers, times = self.frame_numbers[frames].tolist(), self.time_s[frames].tolist()
+            ends = np.cumsum(self.lengths[frames]).tolist()
+            for number, time_s, end in zip(numbers, times, ends, strict=True):
+                frame = Frame(int(number), float(time_s), points[start:end])
+                yield frame.with_tracks(self.tracks.get(time_s)) if self.tracks else frame
+                start = end
 
 
 class Piece(NamedTuple):

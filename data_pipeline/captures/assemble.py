@@ -8,6 +8,7 @@ import numpy as np
 
 from data_pipeline.captures.clock import FrameTimes
 from data_pipeline.captures.ti_cfg import TiConfig, read_cfg
+from data_pipeline.io.spool import Array, blocks, mapped, selected, spooled, sums
 from data_pipeline.mounting import Mounting
 from data_pipeline.options import Options
 from data_pipeline.records import TI_CHANNELS, Intensity, Recording
@@ -38,32 +39,36 @@ def settings_of(options: Options, found: TiConfig | None = None) -> CaptureSetti
 
 
 def valid_points(
-    columns: Mapping[str, np.ndarray], lengths: np.ndarray, slack: float = 1.0
+    columns: Mapping[str, np.ndarray], lengths: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Puts the channels in order, and leaves out points that no radar could have measured."""
     channels = [name for name in TI_CHANNELS if name in columns]
-    points = np.empty((len(columns["x"]), len(channels)), np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for i, name in enumerate(channels):
-            points[:, i] = columns[name]
-    return within_limits(points, channels, lengths, slack)
+    points = _side_by_side(*(columns[name] for name in channels))
+    valid, lengths = within_limits(points, channels, lengths)
+    return np.asarray(valid), lengths
 
 
 def within_limits(
-    points: np.ndarray, channels: Sequence[str], lengths: np.ndarray, slack: float = 1.0
-) -> tuple[np.ndarray, np.ndarray]:
-    valid = np.ones(len(points), bool)
-    for name, values in zip(channels, points.T, strict=True):
-        valid &= np.abs(values) < _LIMITS[name] * slack
-    if valid.all():
+    points: Array, channels: Sequence[str], lengths: np.ndarray, slack: float = 1.0
+) -> tuple[Array, np.ndarray]:
+    limits = np.array([_LIMITS[name] * slack for name in channels], np.float32)
+    if all((np.abs(rows) < limits).all() for rows in blocks(points)):
         return points, lengths
-    frames = np.searchsorted(np.cumsum(lengths), np.flatnonzero(~valid), side="right")
-    return points[valid], lengths - np.bincount(frames, minlength=len(lengths))
+    valid = spooled((np.abs(rows) < limits).all(axis=1) for rows in blocks(points))
+    return selected(points, valid), sums(valid, lengths)
+
+
+def _side_by_side(*columns: np.ndarray) -> np.ndarray:
+    points = np.empty((len(columns[0]), len(columns)), np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for i, values in enumerate(columns):
+            points[:, i] = values
+    return points
 
 
 def assemble(
     path: Path,
-    columns: Mapping[str, np.ndarray],
+    columns: Mapping[str, Array],
     lengths: np.ndarray,
     numbers: np.ndarray,
     clock: FrameTimes,
@@ -72,17 +77,17 @@ def assemble(
     intensity: Intensity | None,
     losses: Mapping[str, int] | None = None,
     notes: Sequence[str] = (),
-    tracks: Sequence[np.ndarray | None] = (),
+    tracks: Mapping[float, np.ndarray] | None = None,
 ) -> Recording:
-    """`tracks` has each frame's, where the firmware gives any."""
     channels = tuple(name for name in TI_CHANNELS if name in columns)
-    points, lengths = valid_points(columns, lengths, _ANY_UNIT)
+    points = spooled(blocks(mapped(_side_by_side, *(columns[name] for name in channels))))
+    points, lengths = within_limits(points, channels, lengths, _ANY_UNIT)
     losses = {**(losses or {}), "invalid points": len(columns["x"]) - len(points)}
     return Recording(
         name=str(path),
         points=points,
-        lengths=lengths.astype(np.int64),
-        frame_numbers=numbers.astype(np.int64),
+        lengths=lengths.astype(np.int64, copy=False),
+        frame_numbers=numbers.astype(np.int64, copy=False),
         time_s=clock.time_s,
         channels=channels,
         frame_rate=clock.rate,
@@ -91,5 +96,5 @@ def assemble(
         flat_cause=settings.flat_cause,
         losses={name: int(count) for name, count in losses.items() if count},
         notes=(*notes, *clock.notes),
-        tracks={float(clock.time_s[i]): own for i, own in enumerate(tracks) if own is not None},
+        tracks=tracks or {},
     )

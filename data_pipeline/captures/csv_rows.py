@@ -2,16 +2,14 @@
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
 from data_pipeline.captures.csv_columns import COUNT, FRAME, INDEX, MEASURED, TIME
 from data_pipeline.errors import InputError
-from data_pipeline.io.tables import Header, all_rows, full_rows
+from data_pipeline.io.tables import Header, Rows, all_rows, full_rows
 
 TYPED = ("fN", "type")
-Rows = Iterator[tuple[int, list[str]]]
 
 _WRAPPING = re.compile(r"(?:np\.|numpy\.)?(?:array|u?int\d+|float\d+)\(|dtype=[\w.]+|[\[\](){}']")
 _LIST = re.compile(r"\s*(\[[-+\d\s.n\]]|array\(|.*\.\d+[\s,;]+[-+]?\d+\.)")
@@ -89,11 +87,11 @@ def typed_points(header: Header) -> tuple[Header, Rows]:
     return replace(header, names=names), points()
 
 
-def marking_empty(header: Header, places: dict[str, int], rows: Rows | None) -> Rows:
+def marking_empty(places: dict[str, int], rows: Rows) -> Rows:
     """A row with no x, y and z stands for a frame with no points. Its values become NaN."""
     x, y, z = (places[axis] for axis in "XYZ")
     blanks = [i for name, i in places.items() if name in (*MEASURED, COUNT)]
-    for line, cells in rows or full_rows(header):
+    for line, cells in rows:
         if not (cells[x].strip() or cells[y].strip() or cells[z].strip()):
             cells = ["nan" if i in blanks else cell for i, cell in enumerate(cells)]
         yield line, cells

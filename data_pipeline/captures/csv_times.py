@@ -4,10 +4,12 @@ import math
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from data_pipeline.errors import InputError
+from data_pipeline.io.spool import Array, mapped, sampled
 from data_pipeline.io.tables import Header, Parser
 
 NAMES = ("Abs Time", "Timestamp", "Time", "Unix Time", "Datetime", "t")
@@ -45,17 +47,17 @@ def time_parser(header: Header) -> Parser:
     return parse
 
 
-def in_seconds(header: Header, values: np.ndarray, unit: str) -> np.ndarray:
+def in_seconds(header: Header, values: Array, unit: str) -> Any:
     if _NO_UNIT.fullmatch(unit):
         # Unix time shows its unit by its size. Any other clock is taken to be in seconds.
-        usual = np.sort(values)[len(values) // 2]
+        usual = np.sort(some := sampled(values))[len(some) // 2]
         sizes = (factor for factor in _SECONDS.values() if 1e9 <= usual * factor < 3e9)
-        return values * next(sizes, 1.0)
-    if unit not in (factors := _SECONDS | _LONGER):
+        seconds = next(sizes, 1.0)
+    elif not (seconds := (_SECONDS | _LONGER).get(unit, 0.0)):
         raise InputError(
             f"{header.path}: time is in {unit!r}. Use s, ms, us or ns, or give --frame_rate."
         )
-    return values * factors[unit]
+    return mapped(lambda own: own * seconds, values)
 
 
 def _read_clock(text: str) -> tuple[float, int]:

@@ -7,6 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from data_pipeline.captures import hex_text, paths, recorded_file, sense
 from data_pipeline.captures.paths import PACKET_PIECES, REPLAY_PIECES, in_natural_order, pieces
 from data_pipeline.captures.ti_stream import MAGIC
@@ -69,6 +71,13 @@ def format_of(path: Path) -> str | None:
 
 
 def read_capture(path: Path, options: Options) -> Recording:
+    """With all its points in memory."""
+    recording = open_capture(path, options)
+    return replace(recording, points=np.asarray(recording.points), tracks=dict(recording.tracks))
+
+
+def open_capture(path: Path, options: Options) -> Recording:
+    """A long capture's points stay in a temporary file, and are read as its frames are."""
     paths.require_exists(path)
     try:
         name = format_of(path) or (_LAST_RESORT.get(path.suffix.lower()) if path.is_file() else "")

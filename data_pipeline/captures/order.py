@@ -1,19 +1,26 @@
 """Puts frames back in order after a sort, a wrong join or an overlap, and leaves a restart be."""
 
-from functools import cache
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from data_pipeline.captures import clock
+from data_pipeline.io import spool
+from data_pipeline.io.spool import Array
 from data_pipeline.records import frame_starts
 
 SORTED = "It was out of order, and is sorted by time and frame number."
 _NEAR_STEPS = 5  # A counter that goes further has leapt, and not merely lost a few frames.
 
 
-def of_rows(numbers: np.ndarray, stamps: np.ndarray, values: np.ndarray) -> np.ndarray | None:
-    """For a row a point, whose frames a spreadsheet may have torn apart. None if it has not."""
+def of_runs(numbers: np.ndarray, stamps: np.ndarray, values: Sequence[Array]) -> np.ndarray | None:
+    """For a row a point, whose frames a spreadsheet may have torn apart. None if it has not.
+
+    `numbers` and `stamps` are of runs of rows that belong together, and `values` are whole columns.
+    """
     if _is_scattered(numbers, stamps, values):
         return _best_order(numbers, stamps)
     # A sort by number tears only where the counter wrapped or restarted, which time shows.
@@ -30,35 +37,48 @@ def of_frames(numbers: np.ndarray, stamps: np.ndarray) -> np.ndarray | None:
     return better if cuts <= 3 * _backward(numbers, stamps) + 1 else None
 
 
-def without_repeats(numbers: np.ndarray, lengths: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The frames to keep, where the counter goes back and the same points come again."""
-    steps, ends = _shortest_steps(numbers), np.cumsum(lengths)
-    kept = np.arange(len(numbers))
-    if (steps > 0).all():
-        return kept
+def without_repeats(numbers: np.ndarray, lengths: np.ndarray, values: Array) -> np.ndarray | None:
+    """The frames to keep, where the counter goes back and the same points come again.
 
-    @cache
+    None if that is all of them.
+    """
+    if not len(returns := np.flatnonzero(_shortest_steps(numbers) <= 0) + 1):
+        return None
+    earlier = _earlier_frames(numbers)
+    ends, kept = np.cumsum(lengths), np.arange(len(numbers), dtype=np.int32)
+
+    @lru_cache(maxsize=4)
     def points(frame: int) -> frozenset[bytes]:
         return frozenset(
             row.tobytes() for row in values[ends[frame] - lengths[frame] : ends[frame]]
         )
 
-    def is_repeat(new: int, old: int) -> bool:  # A file may end in the middle of a frame.
+    def is_repeat(new: Any, old: Any) -> bool:  # A file may end in the middle of a frame.
         return points(new) <= points(old) or points(old) <= points(new)
 
-    def is_telling(new: int, old: int) -> bool:
+    def is_telling(new: Any, old: Any) -> bool:
         neighbour = old - 1 if old else min(new + 1, len(numbers) - 1)
         return bool(points(new) & points(old)) and points(old) != points(neighbour)
 
-    counts = numbers[0] + np.r_[0, np.cumsum(steps)]  # As if the counter had no end.
-    seen: dict[float, int] = {}
-    for start, stop in pairwise([0, *(np.flatnonzero(steps <= 0) + 1), len(numbers)]):
-        pairs = [(i, seen[counts[i]]) for i in range(start, stop) if counts[i] in seen]
-        if all(is_repeat(*pair) for pair in pairs) and any(is_telling(*pair) for pair in pairs):
-            for new, old in pairs:
-                kept[old], kept[new] = max(kept[old], new, key=lambda i: lengths[i]), -1
-        seen |= {counts[i]: i for i in range(start, stop) if kept[i] >= 0}
-    return kept[kept >= 0]
+    for start, stop in pairwise([*returns, len(numbers)]):
+        news = start + np.flatnonzero(earlier[start:stop] >= 0)
+        olds = earlier[news]
+        olds = np.where(kept[olds] < 0, earlier[olds], olds)
+        if all(map(is_repeat, news, olds)) and any(map(is_telling, news, olds)):
+            kept[olds] = np.where(lengths[news] > lengths[kept[olds]], news, kept[olds])
+            kept[news], earlier[news] = -1, olds
+    return kept[kept >= 0] if (kept < 0).any() else None
+
+
+def _earlier_frames(numbers: np.ndarray) -> np.ndarray:
+    """For each frame, the last before it with the same count, or -1. The counter has no end."""
+    counts = numbers[0] + np.r_[0, np.cumsum(_shortest_steps(numbers))]
+    order = np.argsort(counts, kind="stable")
+    counts.sort()
+    earlier = np.full(len(numbers), -1, np.int32)
+    again = counts[1:] == counts[:-1]
+    earlier[order[1:][again]] = order[:-1][again]
+    return earlier
 
 
 def doubled_rows(starts: np.ndarray, xyz: np.ndarray) -> np.ndarray:
@@ -79,23 +99,32 @@ def goes_back_often(numbers: np.ndarray) -> bool:
     return bool((clock.steps_of(numbers) < 0).sum() > max(1, len(numbers) / 10))
 
 
-def _is_scattered(numbers: np.ndarray, stamps: np.ndarray, values: np.ndarray) -> bool:
+def _is_scattered(numbers: np.ndarray, stamps: np.ndarray, values: Sequence[Array]) -> bool:
+    if not (_shortest_steps(numbers) < 0).any():
+        return False
     starts = frame_starts(numbers)
     ids, times = numbers[starts], stamps[starts]
-    if not (backward := (_shortest_steps(ids) < 0).sum()):
-        return False
-    changes = np.diff(values, axis=0)
-    is_sorted = changes.any(axis=0) & ((changes >= 0).all(axis=0) | (changes <= 0).all(axis=0))
-    if backward == 1:  # A restart, unless the rows are sorted by a column of two values.
-        return bool((is_sorted & (np.count_nonzero(changes, axis=0) == 1)).any())
-    texts = [f"{number:.0f}" for number in ids]
-    if texts == sorted(texts) or is_sorted.any():
+    changes = list(map(_changes_if_sorted, values))
+    if (_shortest_steps(ids) < 0).sum() == 1:
+        return 1 in changes  # A restart, unless the rows are sorted by a column of two values.
+    if any(changes) or all(a <= b for a, b in pairwise(f"{number:.0f}" for number in ids)):
         return True
     if goes_back_often(ids) and _leaps(ids).mean() > 0.5:
         return True
     # Separate runs may share numbers, and times that count from 0, but not times of the calendar.
-    recur = np.ptp(times) > 0 and len(set(zip(ids, times, strict=True))) < len(ids) / 2
-    return bool(recur and (times[0] > 1e9 or len(ids) > 0.8 * len(numbers) or goes_back_often(ids)))
+    if not (times[0] > 1e9 or len(ids) > 0.8 * len(values[0]) or goes_back_often(ids)):
+        return False
+    pairs = ids + 1j * times
+    pairs.sort()
+    return bool(np.ptp(times) > 0 and 1 + np.count_nonzero(pairs[1:] != pairs[:-1]) < len(ids) / 2)
+
+
+def _changes_if_sorted(values: Array) -> int:
+    """How often the value changes, or 0 unless it always changes the same way."""
+    steps = spool.steps(values)  # One to or from NaN counts as both.
+    rises = spool.count(lambda own: ~(own <= 0), steps)
+    falls = spool.count(lambda own: ~(own >= 0), steps)
+    return 0 if rises and falls else rises + falls
 
 
 def _best_order(numbers: np.ndarray, stamps: np.ndarray) -> np.ndarray:
@@ -128,8 +157,10 @@ def _backward(numbers: np.ndarray, stamps: np.ndarray) -> int:
 
 def _shortest_steps(numbers: np.ndarray) -> np.ndarray:
     """On a counter that wraps, a leap of most of its span is a step back across the wrap."""
-    steps, span = clock.steps_of(numbers), clock.wrap_of(numbers)
-    return np.where(steps > 0.75 * span, steps - span, steps)
+    steps = clock.steps_of(numbers)
+    if span := clock.wrap_of(numbers):
+        steps[steps > 0.75 * span] -= span
+    return steps
 
 
 def _faults(numbers: np.ndarray, stamps: np.ndarray) -> int:

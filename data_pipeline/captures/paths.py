@@ -40,7 +40,7 @@ def joined_pieces(
     found: dict[int, Path] = {}
     for file in (named := pieces(path, pattern)):
         first = found.setdefault(int(pattern.findall(file.name)[0]), file)
-        if not filecmp.cmp(first, file, shallow=False):
+        if first != file and not filecmp.cmp(first, file, shallow=False):
             raise InputError(
                 f"{path}: {first.name} and {file.name} have one number and differ, so they are of "
                 "two captures. Give each capture a folder of its own."
@@ -62,7 +62,6 @@ def require_exists(path: Path) -> None:
         raise InputError(f"{path}: no such file or folder. Check the path.")
 
 
-def require_size(path: Path, size: int, limit: int, remedy: str = "Split it into parts.") -> None:
+def require_size(path: Path, size: int, limit: int, remedy: str) -> None:
     if size > limit:
-        stated = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
-        raise InputError(f"{path}: is larger than the limit of {stated}. {remedy}")
+        raise InputError(f"{path}: is larger than the limit of {limit >> 20} MiB. {remedy}")

@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,8 @@ from data_pipeline.captures.assemble import assemble, settings_of
 from data_pipeline.captures.csv_columns import CALENDAR, COUNT, FRAME, INDEX, TIME
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import atomic_write
-from data_pipeline.io.tables import Header, NumberTable, find_header, read_columns, read_table
+from data_pipeline.io.spool import Array, count, mapped
+from data_pipeline.io.tables import Header, NumberTable, find_header, spool_columns
 from data_pipeline.options import METRES, Options
 from data_pipeline.records import Recording
 
@@ -49,9 +51,11 @@ def read(path: Path, options: Options) -> Recording:
         return _read_points(header, options)
     if not header.lacks(packet_csv.COLUMNS):
         return packet_csv.read(header, options)
-    table = read_table(path, ("%time", *_ROSTOPIC))
+    header = find_header(path, names := ("%time", *_ROSTOPIC))
+    table = spool_columns(header, {name: header.place(name) or 0 for name in names})
     fields = {name.removeprefix("field."): table.columns[name] for name in _ROSTOPIC}
-    return ros_points.from_scans(path, fields, table.columns["%time"] * 1e-9, options)
+    stamps = mapped(lambda nanoseconds: nanoseconds * 1e-9, table.columns["%time"])
+    return ros_points.from_scans(path, fields, stamps, options)
 
 
 def write(path: Path, recording: Recording) -> None:
@@ -77,7 +81,9 @@ def _read_points(header: Header, options: Options) -> Recording:
     for name in table.columns.keys() & {"Intensity", "SNR"}:
         scale = options.intensity or _stated_scale(table, name)
         if scale is None:
-            is_raw = header.place("DetObj#") is not None and not (table.columns[name] % 1).any()
+            is_raw = header.place("DetObj#") is not None and not count(
+                _fraction, table.columns[name]
+            )
             scale = "tenth_db" if is_raw else intensity.infer_scale(table.columns[name])
             notes.append(intensity.note_on(scale))
         columns["intensity"], kind = intensity.convert(table.columns[name], scale)
@@ -113,24 +119,31 @@ def _read_table(header: Header) -> NumberTable:
     # A time that cannot be read matters only if there is no --frame_rate.
     clocks = {name: csv_times.time_parser(header) for name in (TIME, *CALENDAR)}
     parsers = clocks | dict.fromkeys(places.keys() & {INDEX}, csv_times.time_parser(header))
-    table = read_columns(header, places, parsers, csv_rows.marking_empty(header, places, rows))
+    table = spool_columns(header, places, parsers, rows, partial(csv_rows.marking_empty, places))
     for name, values in table.columns.items():
         # Then a row with none is no point: a total, say.
-        if name in clocks and np.isfinite(values).mean() > 0.5:
-            table.require(name, np.isfinite(values), "a time")
+        if name in clocks and count(np.isfinite, values) > len(values) / 2:
+            table.require(name, mapped(np.isfinite, values), "a time")
     if FRAME in places:
-        numbers = table.columns[FRAME]
-        table.require(FRAME, (numbers % 1 == 0) & (np.abs(numbers) < 2**53), "a whole number")
+        table.require(FRAME, mapped(_are_whole, table.columns[FRAME]), "a whole number")
     return table
 
 
-def _coordinates(table: NumberTable, unit: str | None) -> dict[str, np.ndarray]:
+def _fraction(values: np.ndarray) -> np.ndarray:
+    return values != np.floor(values)
+
+
+def _are_whole(numbers: np.ndarray) -> np.ndarray:
+    return ~_fraction(numbers) & (np.abs(numbers) < 2**53)
+
+
+def _coordinates(table: NumberTable, unit: str | None) -> dict[str, Array]:
     columns = {}
     for name in "XYZ":
         stated = table.units[name]
         if unit and stated and stated != unit:
             raise InputError(f"{table.path}: column {name} is in {stated!r}. Leave out --unit.")
-        columns[name.lower()] = table.in_unit(name, METRES) * METRES["m" if stated else unit or "m"]
+        columns[name.lower()] = table.in_unit(name, {**METRES, "": METRES[unit or "m"]})
     return columns
 
 
@@ -145,9 +158,9 @@ def _stated_scale(table: NumberTable, name: str) -> str | None:
 
 
 def _note_if_cut_off(table: NumberTable, lengths: np.ndarray) -> list[str]:
-    if COUNT in table.columns and lengths[-1]:
+    if COUNT in table.columns and 0 < lengths[-1] < table.columns[COUNT][-1]:
         lengths = lengths[lengths > 0]
         stated = table.columns[COUNT][np.cumsum(lengths) - 1]
-        if lengths[-1] < stated[-1] and (lengths[:-1] == stated[:-1]).all():
+        if (lengths[:-1] == stated[:-1]).all():
             return [f"It is cut off: its last frame has {lengths[-1]} of {stated[-1]:g} points."]
     return []

@@ -8,19 +8,19 @@ import numpy as np
 
 from data_pipeline.captures.assemble import assemble, settings_of
 from data_pipeline.captures.clock import FrameTimes
-from data_pipeline.captures.paths import require_size
-from data_pipeline.captures.recorded_file import Reader
+from data_pipeline.captures.firmware_tracks import by_time, track_blocks
+from data_pipeline.captures.recorded_file import BLOCK_HEADER_BYTES, Reader
 from data_pipeline.captures.ti_cfg import parse_cfg
 from data_pipeline.captures.ti_frames import Framer, Packed
-from data_pipeline.captures.ti_packets import MAX_BYTES
 from data_pipeline.captures.ti_points import in_batches
 from data_pipeline.errors import InputError
+from data_pipeline.io.progress import reading
+from data_pipeline.io.spool import Spool
 from data_pipeline.options import Options
 from data_pipeline.records import Recording
 
 
 def read(path: Path, options: Options) -> Recording:
-    require_size(path, path.stat().st_size, MAX_BYTES, "Record in parts, with --seconds.")
     reader = Reader(path)
     setup = reader.setup
     config = parse_cfg(setup.cfg.splitlines(), f"{path}: its {setup.cfg_name}")
@@ -28,13 +28,13 @@ def read(path: Path, options: Options) -> Recording:
     if not settings.frame_rate:
         raise InputError(f"{path}: its {setup.cfg_name} has no frameCfg line. Give --frame_rate.")
     framer = Framer(setup.cfg, settings)
-    parts, numbers, times, tracks = [], [], [], []
-    for frames in in_batches(_frames(reader, framer)):
-        parts.append(framer.columns(frames))
-        numbers += [frame.number for frame in frames]
-        tracks += [frame.tracks for frame in frames]
-        times += [frame.time_s for frame in frames]
-    if not parts:
+    spool = Spool()
+    for frames in in_batches(_frames(reader, framer, path.stat().st_size)):
+        columns, lengths = framer.columns(frames)
+        numbers, times, _ = zip(*frames, strict=True)
+        spool.add(**columns, lengths=lengths, numbers=np.array(numbers), times=np.array(times))
+        spool.add(**track_blocks([frame.tracks for frame in frames]))
+    if not (found := spool.finish()):
         raise InputError(f"{path}: ends before its first whole frame. Record again.")
 
     notes = [f"Recorded from {setup.board}, with {setup.cfg_name}."]
@@ -44,21 +44,22 @@ def read(path: Path, options: Options) -> Recording:
             "are left out."
         )
     names, intensity = framer.channels
+    time_s = np.asarray(found["times"])
     return assemble(
         path,
-        {name: np.concatenate([columns[name] for columns, _ in parts]) for name in names},
-        np.concatenate([lengths for _, lengths in parts]),
-        np.array(numbers),
-        FrameTimes(np.array(times), settings.frame_rate),
+        {name: found[name] for name in names},
+        np.asarray(found["lengths"]),
+        np.asarray(found["numbers"]),
+        FrameTimes(time_s, settings.frame_rate),
         settings,
         intensity=intensity,
         losses={**framer.parser.losses, "damaged bytes of the file": reader.damaged_bytes},
         notes=notes,
-        tracks=tracks,
+        tracks=by_time(found, time_s),
     )
 
 
-def _frames(reader: Reader, framer: Framer) -> Iterator[Packed]:
-    for chunk in reader:
+def _frames(reader: Reader, framer: Framer, size: int) -> Iterator[Packed]:
+    for chunk in reading(reader, size, lambda chunk: BLOCK_HEADER_BYTES + len(chunk.data)):
         yield from framer.feed(chunk)
     yield from framer.finish()

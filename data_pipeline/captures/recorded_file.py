@@ -14,12 +14,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from struct import Struct
-from typing import NamedTuple
-
-from pydantic import TypeAdapter, ValidationError
+from typing import TYPE_CHECKING, NamedTuple
 
 from data_pipeline.errors import InputError
 from data_pipeline.mounting import Mounting
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 FORMAT_VERSION = 1
 SUFFIX = ".w2b"
@@ -30,6 +31,8 @@ _FIRST_LINE = re.compile(_NAME + rb"(\d{1,9})\n")
 _MARK = b"\xabW2B"
 _START = Struct("<4sI")  # The mark, and a CRC-32 of the rest of the block.
 _FIELDS = Struct("<dI")  # The host's time, and the length of the data.
+BLOCK_HEADER_BYTES = _START.size + _FIELDS.size
+_RESIDENT_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,12 @@ class Setup:
 class Chunk(NamedTuple):
     host_s: float  # Unix time, by a clock that is never set while it runs.
     data: bytes  # As the data port gave them. No bytes at all mark a start of the sensor.
+
+
+def _setup_as_json() -> "TypeAdapter[Setup]":
+    from pydantic import TypeAdapter  # Slow, and every capture is tried for `is_recording`.
+
+    return TypeAdapter(Setup)
 
 
 def is_recording(path: Path) -> bool:
@@ -66,7 +75,7 @@ class Writer:
         with self._explained():
             data = _block(chunk)
             if self._descriptor is None:
-                setup = Chunk(chunk.host_s, TypeAdapter(Setup).dump_json(self._setup))
+                setup = Chunk(chunk.host_s, _setup_as_json().dump_json(self._setup))
                 data = b"%s%d\n%s%s" % (_NAME, FORMAT_VERSION, _block(setup), data)
                 self._descriptor = self._create()
                 self._syncer.start()
@@ -156,8 +165,8 @@ class Reader:
                 )
             first, self._start = _block_at(data, line.end()) if line else (None, 0)
         try:
-            self.setup = TypeAdapter(Setup).validate_json(first.data if first else b"")
-        except ValidationError:
+            self.setup = _setup_as_json().validate_json(first.data if first else b"")
+        except ValueError:
             raise InputError(
                 f"{path}: does not start as a recording of `w2b record` does, or its start is cut "
                 "off or damaged. Restore it from a copy, or record again."
@@ -166,7 +175,7 @@ class Reader:
     def __iter__(self) -> Iterator[Chunk]:
         self.damaged_bytes = 0
         with self._mapped() as data:
-            position = read_to = self._start
+            position = read_to = released = self._start
             while (position := data.find(_MARK, position)) >= 0:
                 chunk, end = _block_at(data, position)
                 if chunk:
@@ -174,6 +183,9 @@ class Reader:
                     read_to = end
                     yield chunk
                 position = end
+                if position > released + _RESIDENT_BYTES and isinstance(data, mmap.mmap):
+                    data.madvise(mmap.MADV_DONTNEED)  # Or every page read would stay resident.
+                    released = position
             self.cut_off_bytes = len(data) - read_to
 
     @contextmanager
@@ -190,7 +202,7 @@ class Reader:
 
 def _block_at(data: bytes | mmap.mmap, start: int) -> tuple[Chunk | None, int]:
     """The chunk, or None if it is not whole; and where to look for the next."""
-    first = start + _START.size + _FIELDS.size
+    first = start + BLOCK_HEADER_BYTES
     if first <= len(data):
         _, crc = _START.unpack_from(data, start)
         host_s, length = _FIELDS.unpack_from(data, start + _START.size)

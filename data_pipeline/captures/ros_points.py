@@ -9,6 +9,7 @@ import numpy as np
 from data_pipeline.captures import clock, intensity
 from data_pipeline.captures.assemble import assemble, settings_of
 from data_pipeline.captures.timeline import frame_times
+from data_pipeline.io.spool import Array, count, mapped, run_starts
 from data_pipeline.options import METRES, ROS_AXES, Options
 from data_pipeline.records import Recording
 
@@ -18,22 +19,29 @@ _MAX_GAP_IN_A_FRAME_S = 0.01
 
 def from_scans(
     path: Path,
-    fields: Mapping[str, np.ndarray],
-    stamps: np.ndarray,
+    fields: Mapping[str, Array],
+    stamps: Array,
     options: Options,
     losses: Mapping[str, int] | None = None,
 ) -> Recording:
+    lengths, firsts = _frames(fields["point_id"], stamps)
+    return from_clouds(path, fields, lengths, np.arange(len(lengths)), firsts, options, losses)
+
+
+def _frames(point_ids: Array, stamps: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Their lengths and stamps."""
+
     # The driver drops points outside its field of view, so a frame need not start at point 0.
-    steps = np.diff(fields["point_id"])
-    is_new = (steps <= 0) | ((steps > 1) & (np.diff(stamps) > _MAX_GAP_IN_A_FRAME_S))
-    starts = np.flatnonzero(np.r_[True, is_new])
-    lengths, numbers = np.diff(starts, append=len(stamps)), np.arange(len(starts))
-    return from_clouds(path, fields, lengths, numbers, stamps[starts], options, losses)
+    def is_new(steps: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        return (steps <= 0) | ((steps > 1) & (gaps > _MAX_GAP_IN_A_FRAME_S))
+
+    starts = run_starts(is_new, point_ids, stamps)
+    return np.diff(starts, append=len(stamps)), stamps[starts]
 
 
 def from_clouds(
     path: Path,
-    fields: Mapping[str, np.ndarray],
+    fields: Mapping[str, Array],
     lengths: np.ndarray,
     numbers: np.ndarray,
     stamps: np.ndarray,
@@ -41,14 +49,15 @@ def from_clouds(
     losses: Mapping[str, int] | None = None,
 ) -> Recording:
     """`fields` have ROS's axes: x ahead, y left."""
-    columns = {"x": 0 - fields["y"], "y": fields["x"], "z": fields["z"]}
-    columns = {name: values * METRES[options.unit or "m"] for name, values in columns.items()}
+    metres = METRES[options.unit or "m"]
+    columns = {"x": mapped(lambda left: 0 - left, fields["y"]), "y": fields["x"], "z": fields["z"]}
+    columns = {name: mapped(lambda own: own * metres, each) for name, each in columns.items()}
     if "velocity" in fields:
         columns["doppler"] = fields["velocity"]
     kind, notes = None, []
     if "snr_db" in fields:
         columns["intensity"], kind = intensity.convert(fields["snr_db"], options.intensity or "db")
-    elif "intensity" in fields and fields["intensity"].any():
+    elif "intensity" in fields and count(np.asarray, fields["intensity"]):
         scale = options.intensity or intensity.infer_scale(fields["intensity"])
         columns["intensity"], kind = intensity.convert(fields["intensity"], scale)
         notes = [] if options.intensity else [intensity.note_on(scale)]

@@ -1,7 +1,6 @@
 """ROS 1 and ROS 2 bags, with a radar's `PointCloud2` or `RadarScan` messages."""
 
-from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +9,32 @@ from rosbags.highlevel import AnyReader
 from rosbags.interfaces import Connection
 from rosbags.typesys import Stores, get_typestore
 
+from data_pipeline.captures.ros1_reader import ChunkwiseReader
 from data_pipeline.captures.ros_points import SCAN_FIELDS, from_clouds, from_scans
+from data_pipeline.captures.ti_points import in_batches
 from data_pipeline.errors import InputError
+from data_pipeline.io.progress import progress
+from data_pipeline.io.spool import Array, Spool, blocks, count, mapped, steps
 from data_pipeline.options import Options
 from data_pipeline.records import XYZ, Recording
 
-MAX_POINTS = 200_000_000  # A bag may also hold video, so its size says nothing.
+MAX_CLOUD_POINTS = 20_000_000
 _CLOUD = "sensor_msgs/msg/PointCloud2"
 _TYPES = dict(enumerate(["i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"], start=1))
 _FIELDS = {name: name for name in (*XYZ, "velocity", "intensity", "snr_db")}
 _FIELDS |= {"v_doppler_mps": "velocity", "doppler": "velocity"}
 
-Messages = Iterator[tuple[Any, float]]  # With the time at which each was recorded.
+Messages = Iterable[tuple[Any, float]]  # With the time at which each was recorded.
 
 
 def read(path: Path, options: Options) -> Recording:
     try:
         # Bags from before ROS 2 Iron do not define their types.
         types = None if path.suffix == ".bag" else get_typestore(Stores.ROS2_HUMBLE)
-        with AnyReader([path], default_typestore=types) as bag:
+        bag = AnyReader([path], default_typestore=types)
+        if not bag.is2:
+            bag.readers = [ChunkwiseReader(path)]
+        with bag:
             connections = _choose(path, bag.connections, options.topic)
             if connections[0].msgtype not in bag.typestore.fielddefs:
                 raise InputError(
@@ -40,7 +46,8 @@ def read(path: Path, options: Options) -> Recording:
                 for connection, nanoseconds, data in bag.messages(connections)
             )
             reader = _read_clouds if connections[0].msgtype == _CLOUD else _read_scans
-            return reader(path, messages, options)
+            total = sum(connection.msgcount for connection in connections)
+            return reader(path, progress(messages, total, "messages", "Reading"), options)
     except InputError:
         raise
     except Exception as error:  # On damage, rosbags passes on whatever its back ends raise.
@@ -74,22 +81,41 @@ def _choose(path: Path, connections: list[Connection], topic: str | None) -> lis
 
 
 def _read_clouds(path: Path, messages: Messages, options: Options) -> Recording:
-    clouds, lengths, numbers, times, total = [], [], [], [], 0
+    points, frames = Spool(), Spool()
+    for batch in in_batches(_clouds(path, messages), 50):
+        clouds, numbers, stamped, recorded = zip(*batch, strict=True)
+        lengths = np.array([len(cloud["x"]) for cloud in clouds])
+        frames.add(lengths=lengths, numbers=np.array(numbers))
+        frames.add(stamped=np.array(stamped), recorded=np.array(recorded))
+        for name in set().union(*clouds):
+            own = [cloud[name] for cloud in clouds if name in cloud]
+            points.add(**{name: np.concatenate(own, dtype=np.float32)})
+    found = frames.finish()
+    lengths, numbers = np.asarray(found["lengths"]), np.asarray(found["numbers"])
+    fields = {
+        name: mapped(lambda own: own.astype(float), values)
+        for name, values in points.finish().items()
+        if len(values) == lengths.sum()  # Every cloud has it.
+    }
+    if not (numbers[1:] > numbers[:-1]).all():
+        numbers = np.arange(len(numbers))
+    return from_clouds(path, fields, lengths, numbers, np.asarray(_best_clock(found)), options)
+
+
+def _clouds(path: Path, messages: Messages) -> Iterator[tuple[dict[str, Any], int, float, float]]:
+    """Each one's fields, its number, its stamp and when it was recorded."""
+    empty = dict.fromkeys(XYZ, np.zeros(0, np.float32))
     for i, (message, recorded_s) in enumerate(messages):
-        lengths.append(message.width * message.height)
-        _require_few(path, total := total + lengths[-1])
-        if lengths[-1]:
-            clouds.append(_fields(path, i, message))
-        numbers.append(getattr(message.header, "seq", i))
-        times.append((_stamp(message), recorded_s))
-    names = set(clouds[0]).intersection(*clouds) if clouds else set(XYZ)
-    fields = {name: np.concatenate([[], *(cloud[name] for cloud in clouds)]) for name in names}
-    counter = np.array(numbers) if (np.diff(numbers) > 0).all() else np.arange(len(numbers))
-    return from_clouds(path, fields, np.array(lengths), counter, _best_clock(times), options)
+        if (size := message.width * message.height) > MAX_CLOUD_POINTS:
+            raise InputError(
+                f"{path}, cloud {i + 1}: has more than the limit of {MAX_CLOUD_POINTS:,} points. "
+                "Choose the radar with --topic."
+            )
+        fields = _fields(path, i, message) if size else empty
+        yield fields, getattr(message.header, "seq", i), _stamp(message), recorded_s
 
 
 def _fields(path: Path, index: int, message: Any) -> dict[str, np.ndarray]:
-    place = f"{path}, cloud {index + 1}"
     order = ">" if message.is_bigendian else "<"
     shape, strides = (message.height, message.width), (message.row_step, message.point_step)
     fields = {}
@@ -102,28 +128,23 @@ def _fields(path: Path, index: int, message: Any) -> dict[str, np.ndarray]:
                 values = np.ndarray(shape, kind, message.data, field.offset, strides)
                 fields[name] = values.astype(np.float32).ravel()
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{place}: its fields do not fit its data. Record it again.") from error
+        raise InputError(
+            f"{path}, cloud {index + 1}: its fields do not fit its data. Record it again."
+        ) from error
     if not fields.keys() >= set(XYZ):
-        raise InputError(f"{place}: has no fields x, y and z. Choose another --topic.")
+        raise InputError(
+            f"{path}, cloud {index + 1}: has no fields x, y and z. Choose another --topic."
+        )
     return fields
 
 
 def _read_scans(path: Path, messages: Messages, options: Options) -> Recording:
-    values = array("d")
-    for i, (message, recorded_s) in enumerate(messages):
-        _require_few(path, i)
-        values.extend([_stamp(message), recorded_s, *(getattr(message, n) for n in SCAN_FIELDS)])
-    rows = np.asarray(values).reshape(-1, 2 + len(SCAN_FIELDS))
-    fields = dict(zip(SCAN_FIELDS, rows[:, 2:].T, strict=True))
-    return from_scans(path, fields, _best_clock(rows[:, :2]), options)
-
-
-def _require_few(path: Path, points: int) -> None:
-    if points > MAX_POINTS:
-        raise InputError(
-            f"{path}: has more than the limit of {MAX_POINTS:,} points. "
-            "Split it, or choose the radar with --topic."
-        )
+    found, names = Spool(), ("stamped", "recorded", *SCAN_FIELDS)
+    rows = ([_stamp(own), at, *(getattr(own, n) for n in SCAN_FIELDS)] for own, at in messages)
+    for batch in in_batches(rows):
+        found.add(**dict(zip(names, np.array(batch, float).T, strict=True)))
+    fields = found.finish()
+    return from_scans(path, fields, _best_clock(fields), options)
 
 
 def _stamp(message: Any) -> float:
@@ -132,8 +153,10 @@ def _stamp(message: Any) -> float:
     return message.header.stamp.sec + message.header.stamp.nanosec * 1e-9
 
 
-def _best_clock(times: Any) -> np.ndarray:
+def _best_clock(times: Mapping[str, Array]) -> Array:
     """The messages' own stamps, unless the driver left them at zero or in the wrong unit."""
-    stamped, recorded = np.asarray(times).T
-    keeps_pace = 0.5 * np.ptp(recorded) <= np.ptp(stamped) <= 2 * np.ptp(recorded)
-    return stamped if keeps_pace and (np.diff(stamped) > 0).all() else recorded
+    stamped, recorded = times["stamped"], times["recorded"]
+    if count(lambda gaps: gaps <= 0, steps(stamped)):
+        return recorded
+    span_s = np.ptp([(own.min(), own.max()) for own in blocks(recorded)])
+    return stamped if 0.5 * span_s <= stamped[-1] - stamped[0] <= 2 * span_s else recorded

@@ -12,9 +12,11 @@ import numpy as np
 
 from data_pipeline.captures.convention import Convention
 from data_pipeline.captures.profile import NEAREST_M
+from data_pipeline.io.spool import blocks, column, count, gathered
 from data_pipeline.records import Recording
 
 _STRETCHES, _STRETCH_FRAMES = 12, 60  # Of a long capture.
+_ALL_FRAMES = _STRETCHES * _STRETCH_FRAMES
 _BLOCK_S, _BLOCK_POINTS = 0.1, 64  # A fast radar's frames are taken together.
 _LONGEST_STEP_S = 0.45
 _FEWEST_STEPS = 8
@@ -45,31 +47,23 @@ class Sample:
         ranges = np.linalg.norm(points[:, :3].astype(float), axis=1)
         kept = np.isfinite(points).all(axis=1) & (ranges > NEAREST_M)
         self.xyz, self.range_m, self._time_s = points[kept, :3], ranges[kept], time_s[kept]
-        column = points[:, channels.index("doppler")] if "doppler" in channels else None
+        given = points[:, channels.index("doppler")] if "doppler" in channels else None
         # A value or two in a long column of zeros is damage.
-        self.is_all_zero = column is not None and np.count_nonzero(column) <= min(
-            2, len(column) / 200
-        )
-        self.doppler = 0 * self.range_m if column is None else column[kept].astype(float)
+        self.is_all_zero = given is not None and np.count_nonzero(given) <= min(2, len(given) / 200)
+        self.doppler = 0 * self.range_m if given is None else given[kept].astype(float)
         self.has_speeds = np.count_nonzero(self.doppler) > 2
         self.moving = self.doppler != 0 if self.has_speeds else np.ones(len(self.doppler), bool)
 
     @classmethod
     def of(cls, recording: Recording) -> "Sample":
         """All of a short capture. Of a long one, stretches that lie where its moving points do."""
-        lengths, frames = recording.lengths, np.arange(len(recording))
-        ends = np.cumsum(lengths)
-        if len(frames) > _STRETCHES * _STRETCH_FRAMES:
-            rows = np.linspace(0, ends[-1], _STRETCHES, endpoint=False)
-            if "doppler" in recording.channels:
-                moving = np.flatnonzero(recording.points[:, recording.channels.index("doppler")])
-                rows = moving[:: 1 + len(moving) // _STRETCHES] if len(moving) > 2 else rows
-            firsts = np.searchsorted(ends, rows, side="right")
-            frames = np.intersect1d(frames, firsts[:, None] + np.arange(_STRETCH_FRAMES))
-        counts = lengths[frames]
-        rows = np.repeat(ends[frames] - np.cumsum(counts), counts) + np.arange(counts.sum())
-        time_s = np.repeat(recording.time_s[frames], counts)
-        return cls(recording.points[rows], time_s, recording.channels)
+        lengths, frames = recording.lengths, np.arange(min(len(recording), _ALL_FRAMES))
+        if len(recording) > _ALL_FRAMES:
+            firsts = np.searchsorted(np.cumsum(lengths), _first_rows(recording), side="right")
+            frames = np.unique(firsts[:, None] + np.arange(_STRETCH_FRAMES))
+            frames = frames[frames < len(recording)]
+        points = np.asarray(gathered(recording.points, lengths, frames))
+        return cls(points, np.repeat(recording.time_s[frames], lengths[frames]), recording.channels)
 
     def under(self, convention: Convention) -> "Sample":
         points, time_s, channels = self._given
@@ -149,7 +143,7 @@ class Sample:
         numbers = np.floor((time_s - time_s[:1]) / _BLOCK_S + 0.3)
         edges = [*np.flatnonzero(np.diff(numbers, prepend=np.nan) != 0), len(numbers)]
         parts = (slice(a, b, 1 + (b - a - 1) // _BLOCK_POINTS) for a, b in pairwise(edges))
-        return [_Block(*(column[part] for column in columns)) for part in parts]
+        return [_Block(*(values[part] for values in columns)) for part in parts]
 
     @cached_property
     def _paces_mps(self) -> np.ndarray:
@@ -189,6 +183,20 @@ class Sample:
     def _most(self) -> float:
         """Of the sum of two Dopplers. It keeps a wild one from outweighing the rest."""
         return 4 * float(np.percentile(self.speeds, 90)) if len(self.speeds) else 0.0
+
+
+def _first_rows(recording: Recording) -> np.ndarray:
+    """Of the stretches: evenly among the points that move, or else among all."""
+    if "doppler" in recording.channels:
+        doppler = column(recording.points, recording.channels.index("doppler"))
+        if (total := count(np.asarray, doppler)) > 2:
+            stride, found, row, seen = 1 + total // _STRETCHES, [], 0, 0
+            for block in blocks(doppler):
+                moving = np.flatnonzero(block)
+                found += (row + moving[-seen % stride :: stride]).tolist()
+                row, seen = row + len(block), seen + len(moving)
+            return np.array(found)
+    return np.linspace(0, len(recording.points), _STRETCHES, endpoint=False)
 
 
 def _significance(votes: np.ndarray) -> float:

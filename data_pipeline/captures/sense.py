@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from data_pipeline.captures.faults import CLEAR, FEWEST_POINTS, Known, find_faul
 from data_pipeline.captures.sample import Sample
 from data_pipeline.captures.ti_cfg import read_cfg
 from data_pipeline.errors import InputError
+from data_pipeline.io.spool import column, count, mapped, sampled
 from data_pipeline.options import SENSOR_AXES, Options
 from data_pipeline.records import Recording
 
@@ -45,7 +47,7 @@ def _converted(recording: Recording, convention: Convention) -> Recording:
     channels = convention.kept(recording.channels)
     return replace(
         recording,
-        points=convention.apply(recording.points, recording.channels),
+        points=mapped(lambda rows: convention.apply(rows, recording.channels), recording.points),
         channels=channels,
         intensity=recording.intensity if "intensity" in channels else None,
         tracks=recording.tracks if convention.axes == convention.read_axes else {},
@@ -59,11 +61,18 @@ def _without_damage(recording: Recording) -> Recording:
     if invalid := len(recording.points) - len(points):
         losses["invalid points"] = losses.get("invalid points", 0) + invalid
     if recording.intensity == "db":
-        snr = points[:, recording.channels.index("intensity")]
-        if (wild := intensity.are_wild(snr)).any():
-            snr[wild] = np.median(snr)
-            losses["damaged intensities"] = int(wild.sum())
+        snr = column(points, at := recording.channels.index("intensity"))
+        most = intensity.most_that_is_sound(snr)
+        if most < np.inf and (wild := count(lambda values: np.abs(values) > most, snr)):
+            points = mapped(partial(_tamed, at, most, np.median(sampled(snr))), points)
+            losses["damaged intensities"] = wild
     return replace(recording, points=points, lengths=lengths, losses=losses)
+
+
+def _tamed(at: int, most: float, usual: float, points: np.ndarray) -> np.ndarray:
+    points = points.copy()
+    points[np.abs(points[:, at]) > most, at] = usual
+    return points
 
 
 class StreamCheck:

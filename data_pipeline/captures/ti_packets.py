@@ -1,23 +1,27 @@
 """Files of TI's UART packets: the Demo Visualizer's `.dat`, and `pHistBytes_<n>.bin` pieces."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from data_pipeline.captures import clock, hex_text, timeline
 from data_pipeline.captures.assemble import assemble, settings_of
-from data_pipeline.captures.paths import PACKET_PIECES, joined_pieces, require_size
+from data_pipeline.captures.firmware_tracks import by_time, track_blocks
+from data_pipeline.captures.paths import PACKET_PIECES, joined_pieces
 from data_pipeline.captures.ti_cfg import TiConfig, read_cfg, read_cfg_text
 from data_pipeline.captures.ti_points import decode, firmware_tracks
 from data_pipeline.captures.ti_stream import MAGIC, Packet, PacketParser
 from data_pipeline.errors import InputError
+from data_pipeline.io import spool
+from data_pipeline.io.progress import progress, reading
+from data_pipeline.io.spool import Array
 from data_pipeline.options import Options
 from data_pipeline.records import TI_CHANNELS, Intensity, Recording
 
-MAX_BYTES = 4 << 30
 MAX_LEADING_BYTES = 8 << 20  # With no packet in these, the file is something else.
 _CHUNK_BYTES = 1 << 17
 _CYCLES_PER_S = 200e6
@@ -27,7 +31,6 @@ _OLDEST_HEADER = re.compile(re.escape(MAGIC) + rb".{6}\x0a\x00", re.DOTALL)  # P
 
 def read(path: Path, options: Options) -> Recording:
     files, losses = joined_pieces(path, PACKET_PIECES, MAGIC)
-    require_size(path, sum(file.stat().st_size for file in files), MAX_BYTES)
     parser = PacketParser()
     return to_recording(path, _batches(path, files, parser), parser, options, losses=losses)
 
@@ -49,13 +52,12 @@ def _batches(path: Path, files: list[Path], parser: PacketParser) -> Iterator[li
 
 
 def _chunks(files: list[Path]) -> Iterator[bytes]:
-    for path in files:
+    for path in progress(files, len(files), "files", "Reading") if files[1:] else files:
         if hex_text.is_hex(path):
             yield from hex_text.chunks(path)
             continue
         with path.open("rb") as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                yield chunk
+            yield from reading(iter(partial(file.read, _CHUNK_BYTES), b""), path.stat().st_size)
 
 
 def to_recording(
@@ -63,45 +65,38 @@ def to_recording(
     batches: Iterable[list[Packet]],
     parser: PacketParser,
     options: Options,
-    stamps: list[float] | None = None,
+    stamps: Callable[[], Array] | None = None,
     losses: Mapping[str, int] | None = None,
 ) -> Recording:
     """`parser` and `stamps` (a host's time for each packet) are read once `batches` is used up."""
     beside = None if options.cfg else _cfg_beside(path)
     config, notes = _read_beside(beside) if beside else (None, [])
     settings = settings_of(options, config)
-    parts, headers = [], []
-    tracks: list[np.ndarray | None] = []
-    for packets in filter(None, batches):
-        parts.append(decode(packets, settings.doppler_step_mps))
-        tracks += map(firmware_tracks, packets)
-        headers.append(np.array(list(zip(*packets, strict=True))[:5], np.int64))
-    if not parts:
+    found, intensities = _decoded(batches, settings.doppler_step_mps)
+    if not found:
         raise InputError(
             f"{path}: holds no whole TI packet (damaged ones: {parser.damaged_packets}). Record "
             "the radar's data port at its baud rate. Raw ADC samples and firmware are not packets."
         )
-    intensities: set[Intensity] = set().union(*(part.intensities for part in parts))
     if len(intensities) > 1:
         raise InputError(f"{path}: mixes packets of SDK 2 and of SDK 3 or later. Split the file.")
-    numbers, subframes, cycles, versions, platforms = np.concatenate(headers, axis=1)
-    # The subframes of a frame come as packets with the same number.
-    starts = np.flatnonzero(np.r_[True, (np.diff(numbers) != 0) | (np.diff(subframes) <= 0)])
-    lengths = np.add.reduceat(np.concatenate([part.lengths for part in parts]), starts)
-    points = np.concatenate([part.points for part in parts])
-    host_s = None if stamps is None else np.array(stamps)[starts]
-    frames = timeline.arrange(numbers[starts], host_s, lengths, points)
-    starts, host_s = starts[frames.places], None if host_s is None else host_s[frames.places]
-    columns = dict(zip(TI_CHANNELS, points[frames.rows].T, strict=True))
+    found |= _of_frames(found, stamps() if stamps else None)
+    host_s = np.asarray(found["stamps"]) if stamps else None
+    numbers, lengths = np.asarray(found["numbers"]), np.asarray(found["lengths"])
+    frames = timeline.arrange(numbers, host_s, lengths, found["points"])
+    host_s = None if host_s is None else frames.of_each(host_s)
+    points = frames.of_points(found["points"])
+    columns = {name: spool.column(points, i) for i, name in enumerate(TI_CHANNELS)}
 
     # Other firmware counts on another processor, or not at all.
-    has_known_cycles = np.median(versions >> 24) == 3 or np.median(platforms) == 0xA1443
-    by_cycles = _cycle_rate(frames.numbers, cycles[starts]) if has_known_cycles else None
+    major, platform = (int(np.median(spool.sampled(found[n]))) for n in ("majors", "platforms"))
+    has_known_cycles = major == 3 or platform == 0xA1443
+    by_cycles = _cycle_rate(frames, found["cycles"]) if has_known_cycles else None
     if beside and config:
         by_host = timeline.by_host(host_s, frames.numbers, counted=True)
         is_named = beside.stem == path.stem
         misfit = _other_rate(config, by_cycles, by_host, is_named)
-        if misfit := misfit or ("" if is_named else _other_band(beside, int(np.median(platforms)))):
+        if misfit := misfit or ("" if is_named else _other_band(beside, platform)):
             settings = settings_of(options)
             notes = [f"{beside.name}, beside the capture, is not used: {misfit}."]
     notes += frames.notes
@@ -109,19 +104,46 @@ def to_recording(
         del columns["doppler"]
         notes.append("Doppler is left out: these packets need --cfg to turn its bins into m/s.")
     notes += _settle_missing_snr(columns)
+    times = _clock(path, frames.numbers, host_s, by_cycles, settings.frame_rate, options)
     recording = assemble(
         path,
         columns,
         frames.lengths,
         frames.numbers,
-        _clock(path, frames.numbers, host_s, by_cycles, settings.frame_rate, options),
+        times,
         settings,
         intensity=next(iter(intensities), "db"),
         losses={**parser.losses, **frames.losses, **(losses or {})},
         notes=notes,
-        tracks=[tracks[start] for start in starts.tolist()],
+        tracks=by_time(found, times.time_s, found["starts"], frames.places),
     )
     return replace(recording, format="ti_packets")
+
+
+def _decoded(
+    batches: Iterable[list[Packet]], doppler_step_mps: float | None
+) -> tuple[dict[str, Array], set[Intensity]]:
+    """The points, and the fields of each packet."""
+    found, intensities = spool.Spool(), set()
+    for packets in filter(None, batches):
+        points, lengths, kinds = decode(packets, doppler_step_mps)
+        intensities |= kinds
+        headers = np.array(list(zip(*packets, strict=True))[:5], np.int64)
+        numbers, subframes, cycles, versions, platforms = headers
+        found.add(points=points, lengths=lengths, numbers=numbers, subframes=subframes)
+        found.add(cycles=cycles, majors=versions >> 24, platforms=platforms)
+        found.add(**track_blocks(list(map(firmware_tracks, packets))))
+    return found.finish(), intensities
+
+
+def _of_frames(packets: Mapping[str, Array], stamps: Array | None) -> dict[str, Array]:
+    """The subframes of a frame come as packets with the same number."""
+    numbers, subframes = packets["numbers"], packets["subframes"]
+    starts = spool.run_starts(lambda number, sub: (number != 0) | (sub <= 0), numbers, subframes)
+    own = {"numbers": numbers, "cycles": packets["cycles"], "stamps": stamps}
+    frames = {name: spool.picked(each, starts) for name, each in own.items() if each is not None}
+    lengths = spool.sums(packets["lengths"], np.diff(starts, append=len(numbers)))
+    return frames | {"lengths": lengths, "starts": spool.spooled(spool.blocks(starts))}
 
 
 def _cfg_beside(path: Path) -> Path | None:
@@ -162,20 +184,21 @@ def _other_band(cfg: Path, platform: int) -> str:
     return ""
 
 
-def _settle_missing_snr(columns: dict[str, np.ndarray]) -> list[str]:
-    missing = np.isnan(columns["intensity"])
-    if missing.sum() > len(missing) / 2:
+def _settle_missing_snr(columns: dict[str, Array]) -> list[str]:
+    missing = spool.count(np.isnan, snr := columns["intensity"])
+    if missing > len(snr) / 2:
         del columns["intensity"]
         return ["Intensity is left out: the packets lack side information, which guiMonitor sets."]
-    if missing.any():
-        columns["intensity"][missing] = 0
-        return [f"{missing.sum():,} points came without side information, and are given 0 dB."]
+    if missing:
+        columns["intensity"] = spool.mapped(lambda own: np.where(np.isnan(own), 0, own), snr)
+        return [f"{missing:,} points came without side information, and are given 0 dB."]
     return []
 
 
-def _cycle_rate(numbers: np.ndarray, cycles: np.ndarray) -> float | None:
+def _cycle_rate(frames: timeline.Frames, cycles: Array) -> float | None:
     """The frame rate by the processor's cycle counter, if that runs steadily."""
-    periods = (np.diff(cycles) % 2**32)[np.diff(numbers) == 1] / _CYCLES_PER_S
+    are_next = np.diff(frames.numbers) == 1
+    periods = (np.diff(frames.of_each(cycles)) % 2**32)[are_next] / _CYCLES_PER_S
     if len(periods) < 2:
         return None
     typical = float(np.median(periods))

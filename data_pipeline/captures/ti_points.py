@@ -46,10 +46,10 @@ def decode(packets: Sequence[Packet], doppler_step_mps: float | None = None) -> 
     return Decoded(points, np.bincount(owner, minlength=len(packets)), intensities)
 
 
-def in_batches(items: Iterable[T]) -> Iterator[list[T]]:
+def in_batches(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
     """Of packets or frames, since many are decoded faster together."""
     rest = iter(items)
-    while batch := list(islice(rest, 500)):
+    while batch := list(islice(rest, size)):
         yield batch
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from data_pipeline.captures import clock, order
 from data_pipeline.captures.clock import FrameTimes
 from data_pipeline.errors import InputError
+from data_pipeline.io.spool import Array, gathered
 from data_pipeline.options import Options
 
 MAX_RATE = 200.0  # No radar sends point clouds faster.
@@ -20,37 +21,46 @@ _USUAL_PERIODS_S = (0.02, 0.25)  # Too narrow for two of _TICKS to fit.
 class Frames(NamedTuple):
     """A reader's frames, in order and each once."""
 
-    places: np.ndarray  # Of each among those that were read.
-    rows: np.ndarray | slice  # Likewise of their points.
+    places: np.ndarray | None  # Of each among those that were read. None if they are those.
+    lengths_as_read: np.ndarray
     lengths: np.ndarray
     numbers: np.ndarray
     losses: dict[str, int]
     notes: list[str]
 
+    def of_each(self, values: Array) -> np.ndarray:
+        """From a value for each frame that was read."""
+        return np.asarray(values) if self.places is None else values[self.places]
+
+    def of_points(self, values: Array) -> Array:
+        """From a value for each point that was read."""
+        return (
+            values if self.places is None else gathered(values, self.lengths_as_read, self.places)
+        )
+
 
 def arrange(
-    numbers: np.ndarray | None, stamps: np.ndarray | None, lengths: np.ndarray, points: np.ndarray
+    numbers: np.ndarray | None, stamps: np.ndarray | None, lengths: np.ndarray, points: Array
 ) -> Frames:
     """`numbers` or `stamps` may be missing, but not both."""
     if stamps is None or not np.isfinite(stamps).all():
-        stamps = np.zeros(len(lengths))
+        stamps = np.broadcast_to(0.0, len(lengths))
     ids = clock.ticks_of(clock.unwrapped(stamps)) if numbers is None else numbers
     places, notes = order.without_repeats(ids, lengths, points), []
-    losses = {"repeated frames": len(lengths) - len(places)}
-    if numbers is not None:
+    if places is not None:
+        ids, stamps = ids[places], stamps[places]
+    losses = {"repeated frames": len(lengths) - len(ids)}
+    if numbers is not None and len(wrong := _damaged(ids)):
         ids = ids.copy()
-        ids[places] = _mended(ids[places])
-        if count := np.count_nonzero(ids != numbers):
-            notes.append(f"Damaged frame numbers are mended: {count:,}.")
-    better = order.of_frames(ids[places], (ids if numbers is None else stamps)[places])
+        ids[wrong] = ids[wrong - 1] + 1
+        notes.append(f"Damaged frame numbers are mended: {len(wrong):,}.")
+    better = order.of_frames(ids, ids if numbers is None else stamps)
     if better is not None:
-        places, notes = places[better], [*notes, order.SORTED]
-    rows: np.ndarray | slice = slice(None)
-    if better is not None or len(places) < len(lengths):
-        shifts = np.cumsum(lengths)[places] - np.cumsum(lengths[places])
-        rows = np.repeat(shifts, lengths[places]) + np.arange(lengths[places].sum())
-    numbers = np.arange(len(places)) if numbers is None else ids[places]
-    return Frames(places, rows, lengths[places], numbers, losses, notes)
+        places, ids = better if places is None else places[better], ids[better]
+        notes.append(order.SORTED)
+    numbers = np.arange(len(ids)) if numbers is None else ids
+    kept = lengths if places is None else lengths[places]
+    return Frames(places, lengths, kept, numbers, losses, notes)
 
 
 def by_host(stamps: np.ndarray | None, numbers: np.ndarray, counted: bool) -> FrameTimes | None:
@@ -122,8 +132,7 @@ def _period(stamps: np.ndarray, numbers: np.ndarray) -> float:
     return max(0.0, float(np.median(periods))) if len(periods) and np.isfinite(periods).all() else 0
 
 
-def _mended(numbers: np.ndarray) -> np.ndarray:
+def _damaged(numbers: np.ndarray) -> np.ndarray:
     """One damaged number would otherwise look like a restart, and cut the capture in two."""
     before, own, after = numbers[:-2], numbers[1:-1], numbers[2:]
-    wrong = (after - before == 2) & ((own < before) | (own > after))
-    return np.r_[numbers[:1], np.where(wrong, before + 1, own), numbers[1:][-1:]]
+    return np.flatnonzero((after - before == 2) & ((own < before) | (own > after))) + 1

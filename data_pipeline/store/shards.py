@@ -13,6 +13,7 @@ import google_crc32c
 import numpy as np
 from google.protobuf import descriptor_pb2, message_factory, text_format
 
+from data_pipeline.io.progress import progress
 from data_pipeline.records import Recording
 
 INDEX = "index.npy"
@@ -49,8 +50,9 @@ def shard_name(shard: int) -> str:
 def write_shard(recording: Recording, folder: Path, shard: int) -> np.ndarray:
     """Returns its rows of the index."""
     rows = np.empty(len(recording), INDEX_ROW)
+    frames = progress(recording, len(recording), "frames", "Writing")
     with (folder / shard_name(shard)).open("wb") as file:
-        for i, (number, time_s, points) in enumerate(recording):
+        for i, (number, time_s, points) in enumerate(frames):
             arrays = {"points": np.asarray(points, "<f4")}
             if poses := recording.poses:
                 arrays["joints"] = np.asarray(poses.joints[i], "<f4")

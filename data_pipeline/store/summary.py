@@ -1,20 +1,24 @@
 """What `inspect` says of a recording or of prepared data, as values that JSON can hold."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from data_pipeline.heatmaps.mmvr_files import frame_numbers
 from data_pipeline.heatmaps.records import HeatmapRecording
+from data_pipeline.io.spool import column, sampled
 from data_pipeline.mounting import FLAT_M
 from data_pipeline.records import Recording
-from data_pipeline.store.heatmap_shards import LABELS
-from data_pipeline.store.heatmaps import HeatmapStore
 from data_pipeline.store.manifest import RecordingEntry
-from data_pipeline.store.points import Store
+
+if TYPE_CHECKING:  # The stores import protobuf, which a capture has no need of.
+    from data_pipeline.store.heatmaps import HeatmapStore
+    from data_pipeline.store.points import Store
 
 GAP_PERIODS = 1.5
 _FLAT = "The cloud is flat: every point has the same z, so a 3D pose cannot be estimated from it."
@@ -28,7 +32,6 @@ Summary = dict[str, Any]
 
 def of_recording(recording: Recording) -> Summary:
     entry = RecordingEntry.of(recording, recording.name)
-    flat = f"{_FLAT} {recording.flat_cause}" if recording.flat_cause else FLAT_CLOUD
     return {
         "format": recording.format,
         "kind": "points" if recording.channels else "poses",
@@ -39,8 +42,14 @@ def of_recording(recording: Recording) -> Summary:
         "mounting": asdict(recording.mounting) if recording.mounting else None,
         "losses": dict(recording.losses),
         "notes": recording.notes,
-        "warnings": [flat] if _is_mostly_flat(recording) else [],
+        "warnings": warnings_on(recording),
     }
+
+
+def warnings_on(recording: Recording) -> list[str]:
+    if not _is_mostly_flat(recording):
+        return []
+    return [f"{_FLAT} {recording.flat_cause}" if recording.flat_cause else FLAT_CLOUD]
 
 
 def of_store(store: Store) -> Summary:
@@ -78,6 +87,8 @@ def of_heatmap_folder(folder: Path, recording: HeatmapRecording) -> Summary:
 
 
 def of_heatmap_store(store: HeatmapStore) -> Summary:
+    from data_pipeline.store.heatmap_shards import LABELS
+
     manifest, index = store.manifest, store.index
     counts = np.bincount(index["people"][index["boxes"]])
     return {
@@ -106,7 +117,7 @@ def _is_mostly_flat(recording: Recording) -> bool:
     """A damaged height or two does not hide it."""
     if len(recording.points) < 3:
         return False
-    heights = recording.points[:: 1 + len(recording.points) // 100_000, 2]
+    heights = sampled(column(recording.points, 2))
     return bool(np.mean(np.abs(heights - np.median(heights)) < FLAT_M / 2) > 0.95)
 
 

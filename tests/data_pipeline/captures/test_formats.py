@@ -29,17 +29,16 @@ def test_captures_are_found_in_natural_order(tmp_path):
 @pytest.mark.parametrize(
     ("name", "size", "message"),
     [
-        ("a.csv", 3 << 30, "limit of 2 GiB"),
-        ("a.dat", 5 << 30, "limit of 4 GiB"),
-        ("a.bin", 3 << 30, "no whole TI packet"),
-        ("a.json", 1 << 30, "limit of 512 MiB"),
+        ("a.csv", 3 << 30, "no header row"),
+        ("a.dat", 5 << 30, "no whole TI packet"),
+        ("a.json", 1 << 30, "not JSON"),
         ("a.cfg", 9, "--cfg"),
         ("a.png", 9, "not a capture"),
         ("a.db3", 9, "not a ROS bag"),
         ("a.mcap", 9, "not a ROS bag"),
     ],
 )
-def test_what_is_too_large_or_no_capture_is_refused(tmp_path, name, size, message):
+def test_what_is_no_capture_is_refused_however_large(tmp_path, name, size, message):
     with (tmp_path / name).open("wb") as file:
         file.truncate(size)  # Sparse, so it takes no room.
     with pytest.raises(InputError, match=f"{name}.*{message}"):

@@ -13,7 +13,7 @@ def test_only_a_terminal_is_shown_progress(terminal, capsys, monkeypatch):
     assert list(progress(iter("abc"), 3, "frames", "Reading")) == ["a", "b", "c"]
     out, err = capsys.readouterr()
     assert not out
-    assert "Reading" in err and "/3" in err and "frames" in err if terminal else not err
+    assert "Reading" in err and "1/3" in err and "frames" in err if terminal else not err
 
 
 def test_short_work_shows_nothing(capsys, monkeypatch):

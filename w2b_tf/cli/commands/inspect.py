@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from data_pipeline.captures.formats import format_of, read_capture
+from data_pipeline.captures.formats import format_of, open_capture
 from data_pipeline.datasets.folders import dataset_format
 from data_pipeline.errors import InputError
 from data_pipeline.formats import read_dataset, read_motion
@@ -16,8 +16,6 @@ from data_pipeline.mocap.formats import motion_format
 from data_pipeline.options import Options
 from data_pipeline.signal.packets import SUFFIXES as PACKET_SUFFIXES
 from data_pipeline.store import manifest, summary
-from data_pipeline.store.heatmaps import HeatmapStore
-from data_pipeline.store.points import Store
 from w2b_tf.cli.flags.reading import add_reading_flags, reading_options
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.export import Export
@@ -52,6 +50,9 @@ def run(flags: Namespace) -> None:
 
 
 def describe_prepared(folder: Path, picture: Path | None = None) -> summary.Summary:
+    from data_pipeline.store.heatmaps import HeatmapStore
+    from data_pipeline.store.points import Store
+
     if picture and picture.exists():
         raise InputError(f"{picture}: already exists. Choose another --picture.")
     if manifest.Manifest.read(folder).kind == "heatmaps":
@@ -88,7 +89,7 @@ def _describe_file(path: Path, options: Options, model: Path | None) -> summary.
             f"`w2b process {shlex.quote(str(path))} --cfg FILE --out points.csv`."
         )
     if not (path.is_file() and (name := motion_format(path))):
-        capture = read_capture(path, options)
+        capture = open_capture(path, options)
         differences = Export.read(model).card_as(Card).differences(capture)
         return {**summary.of_recording(capture), "differences": differences}
     motion = read_motion(path, name, options)
