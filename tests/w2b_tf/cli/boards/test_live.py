@@ -20,7 +20,6 @@ from tests.support.played_board import simulated_clouds
 from w2b_tf.inference.estimator import Estimator
 
 CLOUDS = simulated_clouds()[:40]
-LITE = "--runtime litert"
 TENTH_MM = 1e-4
 
 
@@ -74,16 +73,14 @@ def test_a_board_gives_what_predict_does_from_its_recording(plug_in, live, firmw
     if firmware != "iwr1443":
         troubled[25] = [*troubled[25], [np.nan, 2, 0, 0, 9]]
     board = plug_in(troubled, firmware)
-    lines = live(
-        f"{board.flags} --board {firmware} --frames 37 --every_frame --record a.w2b {LITE}"
-    )
+    lines = live(f"{board.flags} --board {firmware} --frames 37 --every_frame --record a.w2b")
     assert [json.loads(line)["frame"] for line in lines.splitlines()] == [
         *range(1, 16),
         *range(19, 41),
     ]
     assert not board.is_running
-    assert_same(poses_in(lines), predicted("a.w2b", LITE))
-    assert untimed(live(f"a.w2b --speed inf {LITE}")) == untimed(lines)
+    assert_same(poses_in(lines), predicted("a.w2b"))
+    assert untimed(live("a.w2b --speed inf")) == untimed(lines)
 
 
 def test_lines_carry_the_unix_time_at_which_their_frames_arrived(plug_in, live, monkeypatch):
@@ -134,7 +131,7 @@ def test_height_and_tilt_are_undone(plug_in, live):
         board = plug_in([[seen_from(height_m, *row) for row in cloud] for cloud in CLOUDS])
         return poses_in(live(f"{board.flags} {flags} --height {height_m} --tilt 20 {more}"))
 
-    flags = f"--frames 40 --every_frame {LITE}"
+    flags = "--frames 40 --every_frame"
     level = poses_in(live(f"{plug_in(CLOUDS).flags} {flags} --height 0.95"))
     low, high = poses_from(1.5), poses_from(2.2, "--record a.w2b")
     assert list(high) == list(low) == list(level)
@@ -143,7 +140,7 @@ def test_height_and_tilt_are_undone(plug_in, live):
     # The model is told the tilt, since it changes which parts of a body shine.
     expected = [[seen_from(2.2, *joint) for joint in pose] for pose in level.values()]
     assert np.median(np.abs(np.subtract([*high.values()], expected))) < 0.04
-    assert_same(high, predicted("a.w2b", LITE))
+    assert_same(high, predicted("a.w2b"))
 
 
 def test_room_coordinates_have_the_floor_at_0(plug_in, live):
@@ -155,7 +152,7 @@ def test_room_coordinates_have_the_floor_at_0(plug_in, live):
 
 def test_a_board_unplugged_and_back_still_gives_what_predict_does(plug_in):
     board = plug_in(CLOUDS[:20])
-    with started(f"live {board.flags} --every_frame --record a.w2b {LITE}") as process:
+    with started(f"live {board.flags} --every_frame --record a.w2b") as process:
         lines = list(itertools.islice(process.stdout, 20))
         board.unplug()
         assert any("the board is gone" in note for note in process.stderr)
@@ -165,12 +162,12 @@ def test_a_board_unplugged_and_back_still_gives_what_predict_does(plug_in):
         process.send_signal(signal.SIGTERM)
         assert process.wait(120) == 0
     assert not board.is_running
-    assert_same(poses_in("".join(lines)), predicted("a.w2b", LITE))
+    assert_same(poses_in("".join(lines)), predicted("a.w2b"))
 
 
 def test_a_slow_reader_gets_new_frames_and_one_that_leaves_stops_the_sensor(plug_in):
     board = plug_in(itertools.cycle(CLOUDS), is_paced=True)
-    with started(f"live {board.flags} {LITE} --record a.w2b") as process:
+    with started(f"live {board.flags} --record a.w2b") as process:
         wait_until(lambda: board.sent >= 30)
         numbers = [json.loads(line)["frame"] for line in itertools.islice(process.stdout, 18)]
         assert numbers[-1] >= 30
@@ -185,15 +182,15 @@ def test_a_slow_reader_gets_new_frames_and_one_that_leaves_stops_the_sensor(plug
 def test_any_capture_is_replayed(plug_in, live):
     rows = [(i, i / 10, *row) for i, cloud in enumerate(CLOUDS) for row in cloud]
     np.savetxt("a.csv", rows, "%.4f", ",", header="frame,time,x,y,z,doppler,snr", comments="")
-    assert_same(poses_in(live(f"a.csv --speed 20 --every_frame {LITE}")), predicted("a.csv", LITE))
-    lines = live(f"a.csv --speed inf --seconds 0.95 --angles {LITE}").splitlines()
+    assert_same(poses_in(live("a.csv --speed 20 --every_frame")), predicted("a.csv"))
+    lines = live("a.csv --speed inf --seconds 0.95 --angles").splitlines()
     assert len(lines) == 10
     assert "left_knee_flexion" in json.loads(lines[-1])["people"][0]["angles"]
 
 
 def test_it_says_why_there_is_nobody(plug_in, said):
     board = plug_in([[[x, y, 0, *rest] for x, y, _, *rest in cloud] for cloud in CLOUDS])
-    assert w2b(f"live {board.flags} --frames 40 --every_frame {LITE}") == 0
+    assert w2b(f"live {board.flags} --frames 40 --every_frame") == 0
     text = said()
     assert "The cloud is flat" in text
     assert "Nobody so far" in text
@@ -212,7 +209,7 @@ def test_the_viewer_is_shown_each_frame_and_prints_nothing_among_the_lines(
         show(viewer, frame, people)
 
     monkeypatch.setattr(Viewer, "show", watched)
-    flags = f"--frames 10 --every_frame --view --view_port 0 --height 1 {LITE}"
+    flags = "--frames 10 --every_frame --view --view_port 0 --height 1"
     lines = map(json.loads, live(f"{plug_in(CLOUDS).flags} {flags}").splitlines())
     assert shown == [(line["frame"], len(line["people"]), Mounting(1)) for line in lines]
     assert len(shown) == 10
@@ -236,7 +233,7 @@ def test_flags_that_do_not_go_together_are_refused(plug_in, said, flags, cause):
 def test_the_python_iterator_reads_a_board_and_stops_it_when_left(plug_in):
     board = plug_in([wire.floats(i, cloud) for i, cloud in enumerate(random_clouds(20))])
     ports = dict(zip(("command_port", "data_port"), board.flags.split()[1::2], strict=True))
-    seen = w2b_tf.live(estimator=w2b_tf.load(runtime="litert"), every_frame=True, **ports)
+    seen = w2b_tf.live(estimator=w2b_tf.load(), every_frame=True, **ports)
     assert [len(frame.points) for frame, _ in islice(seen, 5)] == [0, 3, 6, 2, 5]
     seen.close()
     assert board.heard[-1] == "sensorStop"

@@ -13,7 +13,7 @@ WALK = [frame.points for frame in simulate_activity("pace", 6, Radar(), MARS_19,
 def test_reversed_doppler_ends_the_stream_and_the_advice_mends_it(plug_in, capsys, caplog):
     def live(sign, flags=""):
         board = plug_in([(cloud * (1, 1, 1, sign, 1)).tolist() for cloud in WALK])
-        status = w2b(f"live {board.flags} --frames 60 --every_frame --runtime litert {flags}")
+        status = w2b(f"live {board.flags} --frames 60 --every_frame {flags}")
         out, err = capsys.readouterr()
         people = (person for line in out.splitlines() for person in json.loads(line)["people"])
         return status, err + caplog.text, [list(person["joints"].values()) for person in people]
