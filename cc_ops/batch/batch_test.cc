@@ -66,4 +66,13 @@ int main() {
   ExpectFault(clouds, "cloud 7 has -1");
   lengths[0] = 1;
   ExpectFault(clouds, "cloud 0 holds NaN");
+
+  const int32_t length = 13;
+  for (int i = 0; i < 3 * length; ++i) {  // In the vectors, and in what is left over.
+    std::vector<float> values(3 * length, 3e38f);
+    const Clouds cloud = {"points", values.data(), &length, 1, length};
+    W2B_EXPECT(FindFault(cloud, 0).empty());
+    values[i] = -INFINITY;
+    W2B_EXPECT(!FindFault(cloud, 0).empty());
+  }
 }

@@ -2,11 +2,28 @@
 
 #include <cmath>
 
+#include "cc_ops/knn/knn.h"
+
 #define W2B_KERNEL "cc_ops/chamfer/chamfer-inl.h"
 #include "cc_ops/common/for_each_isa.h"
 
 namespace w2b {
 namespace {
+
+float Distance(const float* a, const float* b) {
+  const float dx = a[0] - b[0], dy = a[1] - b[1], dz = a[2] - b[2];
+  return std::sqrt((dx * dx + dy * dy) + dz * dz);
+}
+
+double MeanNearest(Cloud from, Cloud to, int32_t* nearest, Isa isa) {
+  if (std::min(from.size, to.size) < W2B_DISPATCH(isa, kLeastToSearch)) {
+    return W2B_DISPATCH(isa, TryAll)(from, to, nearest);
+  }
+  Knn(from, to, 1, nearest, isa);
+  double sum = 0;
+  for (int i = 0; i < from.size; ++i) sum += Distance(from.xyz + 3 * i, to.xyz + 3 * nearest[i]);
+  return sum / from.size;
+}
 
 bool AddPull(Cloud from, Cloud to, const int32_t* nearest, float upstream, float* from_gradient,
              float* to_gradient) {
@@ -14,9 +31,9 @@ bool AddPull(Cloud from, Cloud to, const int32_t* nearest, float upstream, float
   for (int i = 0; i < from.size; ++i) {
     const int j = nearest[i];
     if (j < 0 || j >= to.size) return false;
-    float gap[3];
-    for (int axis = 0; axis < 3; ++axis) gap[axis] = from.xyz[3 * i + axis] - to.xyz[3 * j + axis];
-    const float distance = std::sqrt((gap[0] * gap[0] + gap[1] * gap[1]) + gap[2] * gap[2]);
+    const float *point = from.xyz + 3 * i, *other = to.xyz + 3 * j;
+    const float gap[3] = {point[0] - other[0], point[1] - other[1], point[2] - other[2]};
+    const float distance = Distance(point, other);
     const float scale = distance > 0 ? weight / distance : 0;
     for (int axis = 0; axis < 3; ++axis) {
       from_gradient[3 * i + axis] += scale * gap[axis];
@@ -34,7 +51,8 @@ float Chamfer(Cloud a, Cloud b, int32_t* nearest_in_b, int32_t* nearest_in_a, Is
     std::fill_n(nearest_in_a, b.size, kMissing);
     return 0;
   }
-  return static_cast<float>(0.5 * W2B_DISPATCH(isa, SumOfMeans)(a, b, nearest_in_b, nearest_in_a));
+  const double sum = MeanNearest(a, b, nearest_in_b, isa) + MeanNearest(b, a, nearest_in_a, isa);
+  return static_cast<float>(0.5 * sum);
 }
 
 bool AddChamferGradient(Cloud a, Cloud b, const int32_t* nearest_in_b, const int32_t* nearest_in_a,

@@ -60,7 +60,7 @@ int main() {
       }
     }
   }
-  for (int grid : {1, 3, 30, 1000}) {  // Large enough for every instruction set to sweep.
+  for (int grid : {1, 3, 30, 1000}) {  // Large enough for every instruction set to search.
     ExpectReference(GridPoints(2100, grid, random), GridPoints(2333, grid, random));
     ExpectReference(GridPoints(2100, grid, random), GridPoints(2050, 200, random));
   }

@@ -1,17 +1,18 @@
 #include "cc_ops/common/cloud.h"
 
-#include <cmath>
-#include <limits>
-
 namespace w2b {
 namespace {
 
+// Zero times a value is NaN unless it is finite. Many sums keep the vector units busy.
 bool AllFinite(const float* values, int64_t count) {
-  int faults = 0;  // No early exit, so that the loop vectorises.
-  for (int64_t i = 0; i < count; ++i) {
-    faults |= !(std::fabs(values[i]) <= std::numeric_limits<float>::max());
+  constexpr int kSums = 16;
+  float sums[kSums] = {}, total = 0;
+  for (; count >= kSums; count -= kSums, values += kSums) {
+    for (int i = 0; i < kSums; ++i) sums[i] += 0 * values[i];
   }
-  return faults == 0;
+  for (int i = 0; i < count; ++i) sums[i] += 0 * values[i];
+  for (float sum : sums) total += sum;
+  return total == 0;
 }
 
 }  // namespace

@@ -9,6 +9,10 @@
 
 #include "cc_ops/common/cloud.h"
 
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
 #define W2B_EXPECT(condition)                                                      \
   do {                                                                             \
     if (!(condition)) {                                                            \
@@ -29,6 +33,34 @@ inline std::vector<float> GridPoints(int size, int grid, std::mt19937& random) {
   std::vector<float> xyz(3 * size);
   for (float& value : xyz) value = static_cast<float>(random() % grid);
   return xyz;
+}
+
+// Clouds that a grid over them fits badly, and whose distances round, overflow or vanish.
+inline std::vector<std::vector<float>> AwkwardClouds(int size, std::mt19937& random) {
+  constexpr float kScales[][3] = {{1, 1, 1},         {1, 5, 0},          {0, 1, 0},
+                                  {1e-23, 1e-23, 0}, {1e19, 1e19, 1e19}, {3e38, 1e-38, 3e38}};
+  std::uniform_real_distribution<float> uniform(-1, 1);
+  std::vector<std::vector<float>> clouds;
+  for (const float* scales : kScales) {
+    std::vector<float>& xyz = clouds.emplace_back(3 * size);
+    for (int i = 0; i < 3 * size; ++i) xyz[i] = uniform(random) * scales[i % 3];
+  }
+  std::vector<float> cluttered = clouds[0];
+  for (int i = 0; i < 3 * size; i += 50) cluttered[i] *= 1000;
+  clouds.push_back(cluttered);
+  return clouds;
+}
+
+// Runs `check` again with subnormal numbers taken for zero, as on TensorFlow's threads.
+template <typename Check>
+void WithAndWithoutSubnormals(Check check) {
+  check();
+#if defined(__x86_64__)
+  const unsigned before = _mm_getcsr();
+  _mm_setcsr(before | 0x8040);
+  check();
+  _mm_setcsr(before);
+#endif
 }
 
 inline Cloud View(const std::vector<float>& xyz) {

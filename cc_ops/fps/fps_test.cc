@@ -50,4 +50,14 @@ int main() {
     }
   }
   ExpectReference({3e38f, 0, 0, -3e38f, 0, 0, 0, 3e38f, 0}, 4);  // Distances overflow.
+
+  // Enough for every instruction set to work in blocks, of two sizes.
+  for (int size : {2001, 4200}) {
+    for (int grid : {1, 3, 9}) ExpectReference(GridPoints(size, grid, random), 70);
+  }
+  WithAndWithoutSubnormals([&] {
+    for (int size : {40, 2001}) {
+      for (const auto& xyz : AwkwardClouds(size, random)) ExpectReference(xyz, 70);
+    }
+  });
 }

@@ -44,4 +44,21 @@ int main() {
   }
   ExpectReference({}, {1, 2, 3}, 2);
   ExpectReference({3e38f, 0, 0}, {-3e38f, 0, 0, 0, 0, 0, 3e38f, 0, 0}, 4);  // Distances overflow.
+
+  // Enough for every instruction set to work in blocks, of two sizes.
+  for (const auto& [size, k] : {std::pair{2001, 1}, {2001, 5}, {4200, 32}, {6000, 70}}) {
+    for (int grid : {1, 3, 20}) {
+      ExpectReference(GridPoints(67, grid + 2, random), GridPoints(size, grid, random), k);
+    }
+  }
+  WithAndWithoutSubnormals([&] {
+    for (int size : {70, 2001}) {
+      for (const auto& xyz : AwkwardClouds(size, random)) {
+        ExpectReference({xyz.begin(), xyz.begin() + 3 * 67}, xyz, 12);
+      }
+    }
+  });
+  for (int k = 1; k <= 140; ++k) {  // Sorting networks of every shape.
+    ExpectReference(GridPoints(3, 50, random), GridPoints(140, 50, random), k);
+  }
 }
