@@ -116,15 +116,19 @@ def _clouds(
     tensors: list[tf.Tensor] = []
     for name, (points, lengths) in named.items():
         points = tf.cast(points, tf.float32)
-        if not (points[..., :3] if any_width else points).shape.is_compatible_with([None, None, 3]):
+        shape = points.shape
+        if any_width and shape.rank == 3 and (shape[2] or 0) > 3:
+            shape = shape[:2].concatenate([3])
+        if not shape.is_compatible_with([None, None, 3]):
             raise ValueError(f"{name} must have shape [batch, points, 3], not {points.shape}")
-        batch, capacity = tf.shape(points)[0], tf.shape(points)[1]
-        lengths = tf.fill([batch], capacity) if lengths is None else lengths
+        if lengths is None:
+            lengths = tf.fill(*_batch_and_capacity(points))
         lengths = tf.saturate_cast(lengths, tf.int32)  # A plain cast could wrap into range.
         # The native kernels make these checks themselves, and XLA drops assertions.
         if chosen is portable and not _inside_xla():
-            expected = tf.shape(tensors[0])[:1] if tensors else [batch]
-            for found in ([batch], tf.shape(lengths)):
+            batch, capacity = _batch_and_capacity(points)
+            expected = tf.shape(tensors[0])[:1] if tensors else batch
+            for found in (batch, tf.shape(lengths)):
                 tf.debugging.assert_equal(found, expected, f"{name}: the batch sizes differ")
             tf.debugging.assert_equal(
                 lengths, tf.clip_by_value(lengths, 0, capacity), f"lengths of {name} out of range"
@@ -136,3 +140,8 @@ def _clouds(
             )
         tensors += [points, lengths]
     return tensors
+
+
+def _batch_and_capacity(points: tf.Tensor) -> tuple[list[tf.Tensor], tf.Tensor]:
+    shape = tf.shape(points)
+    return [shape[0]], shape[1]
