@@ -1,4 +1,4 @@
-"""Wave2Body in eager PyTorch, written plainly from the paper, as the peer for speed.
+"""Wave2Body in PyTorch, written plainly from the paper, for the peers to run.
 
 It reads the Keras model's weights, so its joints also check ours.
 """
@@ -34,10 +34,11 @@ def chamfer(a: Tensor, b: Tensor) -> Tensor:
     return (distances.min(1).values.mean(1) + distances.min(2).values.mean(1)) / 2
 
 
-class TorchNetwork:
+class TorchNetwork(torch.nn.Module):
     """For windows that fill the point cap exactly, so it spends nothing on masks."""
 
     def __init__(self, spec: ModelSpec, weights: Arrays) -> None:
+        super().__init__()
         self.spec, self.sizes = spec, spec.architecture
         fusion = [weights[f"radar_tokenizer/fusion_{half}/kernel"] for half in ("point", "patch")]
         weights = {**weights, "radar_tokenizer/fusion_point/kernel": np.vstack(fusion)}
@@ -45,20 +46,40 @@ class TorchNetwork:
             name: torch.tensor(values.T.copy() if name.endswith("kernel") else values)
             for name, values in weights.items()
         }
+        self.origin = torch.tensor(spec.data.origin, dtype=torch.float32)
+        # A joint that several parts have is their mean.
+        owned = torch.eye(len(spec.data.skeleton.joints))[:, sum(spec.data.skeleton.parts, ())]
+        self.shares = owned / owned.sum(1, keepdim=True).clamp(min=1)
 
     @torch.inference_mode()
-    def __call__(self, windows: Arrays) -> Arrays:
-        origin = torch.tensor(self.spec.data.origin)
+    def predict(self, windows: Arrays) -> Arrays:
+        return {"joints": self(**self.group(windows)).numpy()}
+
+    def group(self, windows: Arrays) -> dict[str, Tensor]:
+        """The inputs of `forward`."""
         raw = torch.from_numpy(windows["points"]).flatten(1, 2)
-        xyz, intensity = raw[..., :3] - origin, raw[..., 3:] / self.spec.data.attribute_scales[0]
+        xyz = raw[..., :3] - self.origin
+        intensity = raw[..., 3:] / self.spec.data.attribute_scales[0]
         rows = torch.arange(len(xyz))[:, None]
         centres = xyz[rows, farthest_point_sample(xyz, self.spec.input.patches)]
         members = rows[..., None], knn(centres, xyz, self.spec.input.patch_points)
         patches = torch.cat([xyz[members] - centres[:, :, None], intensity[members]], -1)
+        prior = (xyz * intensity.abs()).sum(1) / intensity.abs().sum(1)
+        statistics = [
+            summary
+            for v in (xyz, intensity)
+            for summary in (v.mean(1), v.std(1, correction=0), v.amin(1), v.amax(1))
+        ]
+        return {
+            "patches": patches,
+            "centres": centres,
+            "statistics": torch.cat([*statistics, prior], -1),
+        }
 
+    def forward(self, patches: Tensor, centres: Tensor, statistics: Tensor) -> Tensor:
         tokens = self._radar(patches, centres)
-        root = self._root(tokens, centres, xyz, intensity) + origin
-        return {"joints": (self._decode(self._translate(tokens)) + root[:, None]).numpy()}
+        root = self._root(tokens, centres, statistics) + self.origin
+        return self._decode(self._translate(tokens)) + root[:, None]
 
     def _dense(self, name: str, x: Tensor) -> Tensor:
         return functional.linear(
@@ -103,7 +124,7 @@ class TorchNetwork:
     def _translate(self, tokens: Tensor) -> Tensor:
         sizes, source = self.sizes.translator, self._dense("translator/input", tokens)
         x = self.weights["translator/queries"] + self.weights["translator/query_positions"]
-        x = x.expand(len(tokens), -1, -1)
+        x = x.expand(tokens.shape[0], -1, -1)
         for i in range(sizes.cross_layers):
             x = self._block(f"translator/cross_{i}", sizes.heads, x, source)
         for i in range(sizes.self_layers):
@@ -111,32 +132,22 @@ class TorchNetwork:
         return self._dense("translator/output", self._norm("translator/output_norm", x))
 
     def _decode(self, embeddings: Tensor) -> Tensor:
-        skeleton = self.spec.data.skeleton
-        pose = torch.zeros(len(embeddings), len(skeleton.joints), 3)
-        shares = torch.zeros(len(skeleton.joints), 1)
-        slots = embeddings.split(list(self.sizes.body.slots), 1)
-        for part, joints, own in zip(PARTS, skeleton.parts, slots, strict=True):
+        slots, parts = embeddings.split(list(self.sizes.body.slots), 1), []
+        for part, own in zip(PARTS, slots, strict=True):
             codes = self.weights[f"body_tokenizer/{part}_codebook/codes"]
             nearest = codes[(codes.square().sum(1) - 2 * own @ codes.T).argmin(-1)]
-            decoded = self._mlp(f"body_tokenizer/{part}_decoder", nearest.flatten(1), 3)
-            pose[:, list(joints)] += decoded.unflatten(1, (-1, 3))
-            shares[list(joints)] += 1
-        return pose / shares.clamp(min=1)
+            parts.append(self._mlp(f"body_tokenizer/{part}_decoder", nearest.flatten(1), 3))
+        return self.shares @ torch.cat(parts, 1).unflatten(1, (-1, 3))
 
-    def _root(self, tokens: Tensor, centres: Tensor, xyz: Tensor, intensity: Tensor) -> Tensor:
-        prior = (xyz * intensity.abs()).sum(1) / intensity.abs().sum(1)
-        statistics = [
-            summary
-            for v in (xyz, intensity)
-            for summary in (v.mean(1), v.std(1, correction=0), v.amin(1), v.amax(1))
-        ] + [prior]
+    def _root(self, tokens: Tensor, centres: Tensor, statistics: Tensor) -> Tensor:
+        prior = statistics[:, -3:]
         extent = [centres.mean(1), centres.amin(1), centres.amax(1)]
         sources = torch.cat([tokens, centres, centres - prior[:, None]], -1)
         sources = self._norm("localizer/sources_norm", self._mlp("localizer/sources", sources))
-        condition = self._mlp("localizer/condition", torch.cat(statistics + extent, -1))
+        condition = self._mlp("localizer/condition", torch.cat([statistics, *extent], -1))
         queries = self.weights["localizer/queries"] + condition[:, None]
         answer = self._block("localizer/block", self.sizes.localizer.heads, queries, sources)
         summary = torch.cat(
-            [tokens.mean(1), tokens.amax(1), answer.mean(1), *extent, *statistics], -1
+            [tokens.mean(1), tokens.amax(1), answer.mean(1), *extent, statistics], -1
         )
         return prior + self._mlp("localizer/regressor", summary, 3)

@@ -48,7 +48,7 @@ class Streaming:
 
 @dataclass(frozen=True, kw_only=True)
 class BaseCard(ABC):
-    """What the card of every task has. The export's writer fills in the last four."""
+    """What the card of every task has. The export's writer fills in the last five."""
 
     reads: ClassVar[str]  # In words, for messages.
 
@@ -60,6 +60,7 @@ class BaseCard(ABC):
     recipe: str = ""
     fingerprint: str = ""  # Of the weights, so that two models never have the same card.
     litert: bool = False  # Whether there is a network for LiteRT.
+    int8: bool = False  # Whether that is quantized. The SavedModel never is.
 
     @property
     @abstractmethod

@@ -13,8 +13,10 @@ from w2b_tf.families.wave2body import export
 from w2b_tf.families.wave2body.presets import SMALL
 from w2b_tf.inference.export import Export
 from w2b_tf.inference.runtimes import RUNTIMES, load_runtime
+from w2b_tf.inference.runtimes.litert import threads
 from w2b_tf.models.config import ModelSpec
 from w2b_tf.models.grouping import group
+from w2b_tf.models.wave2body import folded
 from w2b_tf.models.wave2body.network import Wave2Body
 from w2b_tf.serving.export.writer import write_version
 from w2b_tf.training.registry import family_of
@@ -53,6 +55,8 @@ def test_every_runtime_gives_the_keras_joints_on_real_frames(data, tmp_path, mon
         if len(weight.shape) == 1:
             weight.assign(rng.normal(0, 0.1 if "bias" in weight.path else 1, weight.shape))
     monkeypatch.setattr(export, "CHUNK_VALUES", 7 * 40 * 4 * 64)
+    monkeypatch.setattr(folded, "PIECE_VALUES", 17 * 4 * 64)
+    monkeypatch.setattr(threads, "_LARGE_BYTES", 0 if settings is DEEPER else 1e9)
     write_version(
         recipe, model, family_of(recipe).make_card(recipe, spec.data, None), tmp_path / "1"
     )

@@ -17,12 +17,12 @@ CHUNK_VALUES = 1 << 21
 
 def export_graphs(model: Wave2Body) -> Graphs:
     config = model.spec.input
-    # LiteRT gets the network alone, for one example. `inference.runtimes` does the grouping.
+    # LiteRT gets the network alone. `inference.runtimes` does the grouping.
     grouped = {
-        "patches": [1, config.patches, config.patch_points, config.features],
-        "centres": [1, config.patches, 3],
-        "present": [1, config.patches],
-        "statistics": [1, 19],
+        "patches": [None, config.patches, config.patch_points, config.features],
+        "centres": [None, config.patches, 3],
+        "present": [None, config.patches],
+        "statistics": [None, 19],
     }
     graphs = window_graphs(config, partial(_in_chunks, model))
     return graphs._replace(litert=traced(partial(run_folded, model), grouped))

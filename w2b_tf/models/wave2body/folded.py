@@ -16,6 +16,7 @@ from data_pipeline.loading.batching import Batch
 from w2b_tf.models.body_tokenizer import BodyTokenizer
 from w2b_tf.models.wave2body.folding import (
     Affine,
+    Count,
     as_rows,
     chain,
     cross_block,
@@ -29,6 +30,9 @@ from w2b_tf.models.wave2body.folding import (
 )
 from w2b_tf.models.wave2body.network import Wave2Body
 from w2b_tf.models.wave2body.radar_tokenizer import RadarTokenizer
+
+# The patch encoder takes so many of an example's values at a time, to keep a batch in the cache.
+PIECE_VALUES = 100_000
 
 
 def run_folded(model: Wave2Body, grouped: Batch) -> Batch:
@@ -44,11 +48,24 @@ def run_folded(model: Wave2Body, grouped: Batch) -> Batch:
 def _radar_tokens(model: Wave2Body, grouped: Batch, absence: tf.Tensor) -> tf.Tensor:
     tokenizer, patches = model.radar_tokenizer, grouped["patches"]
     own = model.spec.architecture.radar.encoder
-    x = as_rows(tokenizer.embed(patches, False)) if own else _embedded(tokenizer, patches)
+    x = as_rows(tokenizer.embed(patches, False)) if own else _in_pieces(tokenizer, patches)
     x += chain(dense_layers(tokenizer.position), as_rows(grouped["centres"]))
     for block in tokenizer.blocks:
-        x = self_block(block, x, patches, absence)
-    return per_example(x, patches)
+        x = self_block(block, x, _patches(patches), absence)
+    return per_example(x, _patches(patches))
+
+
+def _patches(x: tf.Tensor) -> Count:
+    return x.shape[1] or tf.shape(x)[1]
+
+
+def _in_pieces(tokenizer: RadarTokenizer, patches: tf.Tensor) -> tf.Tensor:
+    count, most = patches.shape[1], max(1, PIECE_VALUES // (patches.shape[2] * tokenizer.width))
+    if count is None or count <= most:
+        return _embedded(tokenizer, patches)
+    pieces = tf.split(patches, [min(most, count - i) for i in range(0, count, most)], axis=1)
+    embedded = [per_example(_embedded(tokenizer, piece), piece.shape[1]) for piece in pieces]
+    return as_rows(tf.concat(embedded, axis=1))
 
 
 def _embedded(tokenizer: RadarTokenizer, patches: tf.Tensor) -> tf.Tensor:
@@ -70,16 +87,17 @@ def _embedded(tokenizer: RadarTokenizer, patches: tf.Tensor) -> tf.Tensor:
 def _codes(model: Wave2Body, tokens: tf.Tensor, absence: tf.Tensor) -> tf.Tensor:
     translator, body = model.translator, model.body_tokenizer
     x = value_of(translator.queries) + value_of(translator.query_positions)
+    slots = len(x)
     for block in translator.cross_blocks:
-        x = cross_block(block, x, tokens, Affine.of(translator.widen), absence)
+        x = cross_block(block, x, slots, tokens, Affine.of(translator.widen), absence)
     for block in translator.self_blocks:
-        x = self_block(block, x, tokens, None)
+        x = self_block(block, x, slots, None)
 
     # Every slot is scored against all five codebooks at once, and the other four are barred.
     codes = np.vstack([value_of(codebook.codes) for codebook in body.codebooks]).astype(float)
     embed = Affine.of(translator.norm).then(Affine.of(translator.project))
     closeness = embed.then(Affine(2 * codes.T, -np.square(codes).sum(axis=1)))
-    scores = per_example(closeness(standardised(x, translator.norm)), tokens)
+    scores = per_example(closeness(standardised(x, translator.norm)), slots)
     barred = np.repeat(1 - _slot_parts(body), body.config.codes, axis=1) * -1e30
     return tf.argmax(scores + barred, -1, tf.int32) % body.config.codes
 
@@ -126,14 +144,16 @@ def _root(
     sources = as_rows(tf.concat([tokens, centres, centres - prior[:, None]], axis=-1))
     sources = unit_rms(chain([widen, narrow.centred()], sources), localizer.sources_norm)
     condition = chain(dense_layers(localizer.condition), tf.concat([statistics, *extent], axis=-1))
+    queries = value_of(localizer.queries)
     answers = cross_block(
         localizer.block,
-        as_rows(condition[:, None] + value_of(localizer.queries)),
-        per_example(sources, tokens),
+        as_rows(condition[:, None] + queries),
+        len(queries),
+        per_example(sources, _patches(tokens)),
         Affine.of(localizer.sources_norm),
         absence,
     )
-    pooled = [mean(tokens), largest(tokens), tf.reduce_mean(per_example(answers, tokens), axis=1)]
+    pooled = [mean(tokens), largest(tokens), tf.reduce_mean(per_example(answers, len(queries)), 1)]
     correction = chain(
         dense_layers(localizer.regressor), tf.concat([*pooled, *extent, statistics], -1)
     )

@@ -10,6 +10,8 @@ import tensorflow as tf
 from w2b_tf.layers.attention import Block
 from w2b_tf.layers.dense import Mlp
 
+Count = int | tf.Tensor  # Of rows in an example.
+
 
 def value_of(weight: keras.Variable) -> np.ndarray:
     with tf.init_scope():  # Steps out of the graph that is being traced.
@@ -51,13 +53,14 @@ class Affine:
         return tf.nn.bias_add(product, self.shift.astype(np.float32))
 
 
-# Dense layers run on [rows, width]; `per_example` gives the batch its own axis again.
+# Dense layers run on [rows, width]; `per_example` gives the batch its own axis again. The batch is
+# always the -1 of a reshape, because ops that read a shape would split LiteRT's fast path.
 def as_rows(x: tf.Tensor) -> tf.Tensor:
     return tf.reshape(x, [-1, x.shape[-1]])
 
 
-def per_example(rows: tf.Tensor, like: tf.Tensor, *last: int) -> tf.Tensor:
-    return tf.reshape(rows, [tf.shape(like)[0], -1, *(last or rows.shape[-1:])])
+def per_example(rows: tf.Tensor, count: Count, *last: int) -> tf.Tensor:
+    return tf.reshape(rows, [-1, count, *(last or rows.shape[-1:])])
 
 
 def gelu(x: tf.Tensor) -> tf.Tensor:
@@ -92,7 +95,7 @@ def _feed_forward(block: Block, x: tf.Tensor) -> tf.Tensor:
     return x + chain([Affine.of(norm).then(widen), narrow], standardised(x, norm))
 
 
-def self_block(block: Block, x: tf.Tensor, like: tf.Tensor, absence: tf.Tensor | None) -> tf.Tensor:
+def self_block(block: Block, x: tf.Tensor, count: Count, absence: tf.Tensor | None) -> tf.Tensor:
     attention, norm = block.attention, Affine.of(block.attention_norm)
     heads, width = attention.heads, attention.head_width
     scale = Affine.linear(np.eye(heads * width) / np.sqrt(width))
@@ -102,7 +105,7 @@ def self_block(block: Block, x: tf.Tensor, like: tf.Tensor, absence: tf.Tensor |
     )
     projected = norm.then(Affine.side_by_side(roles))(standardised(x, block.attention_norm))
     query, key, value = tf.split(
-        tf.transpose(per_example(projected, like, 3 * heads, width), [0, 2, 1, 3]), 3, axis=1
+        tf.transpose(per_example(projected, count, 3 * heads, width), [0, 2, 1, 3]), 3, axis=1
     )
     scores = tf.matmul(query, key, transpose_b=True)
     weights = tf.nn.softmax(scores if absence is None else scores + absence[:, None])
@@ -111,32 +114,38 @@ def self_block(block: Block, x: tf.Tensor, like: tf.Tensor, absence: tf.Tensor |
 
 
 def cross_block(
-    block: Block, x: tf.Tensor, raw: tf.Tensor, to_source: Affine, absence: tf.Tensor
+    block: Block, x: tf.Tensor, count: int, raw: tf.Tensor, to_source: Affine, absence: tf.Tensor
 ) -> tf.Tensor:
     """Attends to `to_source(raw)` without ever computing it. `x` may be a constant that every
     example shares."""
-    attention, width = block.attention, block.attention.head_width
+    attention, raw_width = block.attention, raw.shape[-1]
+    heads, width = attention.heads, attention.head_width
     query = Affine.of(block.attention_norm).then(Affine.of(attention.query))
     key, value = (to_source.then(Affine.of(layer)) for layer in (attention.key, attention.value))
-    mix = Affine.of(attention.mix)
-    heads = [slice(head * width, (head + 1) * width) for head in range(attention.heads)]
     # A key's shift is the same for every token, so the softmax ignores it. Weights sum to 1, so a
     # value's shift passes straight through.
-    probe = Affine(
-        np.hstack([query.matrix[:, h] @ key.matrix[:, h].T for h in heads]) / np.sqrt(width),
-        np.hstack([query.shift[h] @ key.matrix[:, h].T for h in heads]) / np.sqrt(width),
-    )
-    answer = Affine(
-        np.vstack([value.matrix[:, h] @ mix.matrix[h] for h in heads]),
-        value.shift @ mix.matrix + mix.shift,
-    )
+    keys = key.matrix.T.reshape(heads, width, raw_width) / np.sqrt(width)
+    values = value.matrix.reshape(raw_width, heads, width).swapaxes(0, 1)
+    mix = Affine(np.eye(heads * width), value.shift).then(Affine.of(attention.mix))
 
-    if isinstance(x, np.ndarray):
+    def probes_of(x: tf.Tensor) -> tf.Tensor:
+        probes = _by_head(query(standardised(x, block.attention_norm)), keys)
+        return per_example(probes, count * heads, raw_width)
+
+    if is_shared := isinstance(x, np.ndarray):
         with tf.init_scope():
-            known = probe(standardised(tf.constant(x), block.attention_norm)).numpy()
-        probes = known.reshape(1, -1, raw.shape[-1])
-        x = tf.tile(x, [tf.shape(raw)[0], 1])
+            probes = probes_of(tf.constant(x)).numpy()
     else:
-        probes = per_example(probe(standardised(x, block.attention_norm)), raw, raw.shape[-1])
+        probes = probes_of(x)
     mixed = tf.nn.softmax(tf.matmul(probes, raw, transpose_b=True) + absence) @ raw
-    return _feed_forward(block, x + answer(tf.reshape(mixed, [-1, len(answer.matrix)])))
+    answers = mix(_by_head(mixed, values))
+    x = as_rows(per_example(answers, count) + x) if is_shared else answers + x
+    return _feed_forward(block, x)
+
+
+def _by_head(x: tf.Tensor, matrices: np.ndarray) -> tf.Tensor:
+    """Rows whose parts each have their own matrix of [heads, inputs, outputs]."""
+    heads, inputs, outputs = matrices.shape
+    parts = tf.transpose(tf.reshape(x, [-1, heads, inputs]), [1, 0, 2])
+    products = tf.matmul(parts, matrices.astype(np.float32))
+    return tf.reshape(tf.transpose(products, [1, 0, 2]), [-1, heads * outputs])

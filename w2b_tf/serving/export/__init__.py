@@ -13,8 +13,8 @@ from w2b_tf.serving.export.publishing import next_version
 from w2b_tf.training.run import Run
 
 
-def export(run: Run, folder: StrPath) -> Path:
-    """Adds the next version to `folder`, and returns it."""
+def export(run: Run, folder: StrPath, *, int8: bool = False) -> Path:
+    """Adds the next version to `folder`, and returns it. `int8` quantizes its LiteRT network."""
     from w2b_tf.serving.export.writer import write_version
     from w2b_tf.training.finetune.weights import write_for_finetuning
     from w2b_tf.training.loading import load_model
@@ -27,7 +27,7 @@ def export(run: Run, folder: StrPath) -> Path:
             "future frame, so it cannot predict. Train with --recipe paper_mmbody to export."
         )
     card = plan.family.make_card(plan.recipe, plan.facts, plan.profile)
-    card = replace(card, recipe=plan.recipe_name, simulated=plan.simulated)
+    card = replace(card, recipe=plan.recipe_name, simulated=plan.simulated, int8=int8)
     with next_version(Path(folder), card) as version, atomic_write(version) as draft, _room():
         model = load_model(run)
         write_version(plan.recipe, model, card, draft)

@@ -2,40 +2,30 @@
 
 import contextlib
 import io
-import os
-import sys
-from collections.abc import Iterator
+import re
 from typing import Any
 
 import tensorflow as tf
 from absl import logging
 from tensorflow.lite.python.convert_phase import ConverterError
 
+from w2b_tf.inference.runtimes.litert.interpreter import quiet_stderr
 
-def to_litert(function: Any) -> bytes | None:
+
+def to_litert(function: Any, int8: bool = False) -> bytes | None:
     """In built-in ops alone. None, with a warning, if the network needs others."""
     owner = tf.Module()
     owner.weights = list(function.variables)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], owner)
+    if int8:
+        # Weights by output channel. Activations are scaled row by row as the network runs, so this
+        # needs no data, and a radar unlike the one in training is never clipped.
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
     try:
-        with _silence():
+        # The converter prints from Python and from C++, and pages of its graph if it fails.
+        with contextlib.redirect_stdout(io.StringIO()), quiet_stderr():
             return converter.convert()
-    except ConverterError:
-        logging.warning(
-            "The model has ops that LiteRT lacks, so this export runs only with TensorFlow."
-        )
+    except ConverterError as error:
+        ops = ", ".join(sorted(set(re.findall(r"'tfl?\.(\w+)' op", str(error))))) or "its graph"
+        logging.warning("LiteRT cannot take %s, so this export runs only with TensorFlow.", ops)
         return None
-
-
-@contextlib.contextmanager
-def _silence() -> Iterator[None]:
-    """The converter prints from Python and from C++, and pages of its graph if it fails."""
-    sys.stderr.flush()
-    stderr = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(io.StringIO()):
-            os.dup2(nowhere.fileno(), 2)
-            yield
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)

@@ -54,7 +54,9 @@ def traced(function: Callable[[Batch], Batch], shapes: Mapping[str, Sequence[int
 def write_version(recipe: BaseRecipe, model: keras.Model, card: BaseCard, version: Path) -> None:
     with portable_only():
         graphs = family_of(recipe).export_graphs(model)
-    network = graphs.litert and to_litert(graphs.litert)
+    network = graphs.litert and to_litert(graphs.litert, card.int8)
+    if card.int8 and not network:
+        raise InputError("Only LiteRT runs int8, and it does not run this model. Leave out --int8.")
     card = replace(card, fingerprint=weights_fingerprint(model), litert=bool(network))
     write_json(version / CARD, card)
     if network:
@@ -81,11 +83,12 @@ def _write_saved_model(graphs: Graphs, version: Path) -> None:
         )
 
 
-def write_untrained(recipe: BaseRecipe, version: Path) -> keras.Model:
+def write_untrained(recipe: BaseRecipe, version: Path, int8: bool = False) -> keras.Model:
     """To time."""
     family = family_of(recipe)
     statistics = family.made_up_statistics(recipe)
-    card = replace(family.make_card(recipe, statistics, None), recipe="untrained", simulated=True)
+    card = family.make_card(recipe, statistics, None)
+    card = replace(card, recipe="untrained", simulated=True, int8=int8)
     model = family.build_model(recipe, statistics)
     write_version(recipe, model, card, version)
     return model

@@ -9,9 +9,9 @@ import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from data_pipeline.store.points import Store
-from tests.support import ROOT, TINY, contents
+from tests.support import ROOT, TINY, contents, w2b
 from w2b_tf.families.pose.data import PoseData
-from w2b_tf.inference.export import Export
+from w2b_tf.inference.export import LITERT, Export
 from w2b_tf.inference.runtimes import load_runtime
 from w2b_tf.models.grouping import group
 from w2b_tf.serving import export as exporter
@@ -101,13 +101,41 @@ def test_the_example_request_works(saved, exported):
     assert found["joints"].shape == (1, 22, 3)
 
 
-def test_loading_imports_no_model_code(exported):
+@pytest.mark.parametrize(
+    ("runtime", "unwanted"), [("saved_model", "w2b_tf.ops"), (None, "tensorflow")]
+)
+def test_loading_imports_no_model_code(exported, runtime, unwanted):
     script = f"""
 import sys, w2b_tf
-print(len(w2b_tf.load({str(exported.parent)!r}).step([[0, 2.4, 0, 0, 20]], 0.0)))
-print([name for name in sys.modules if name.startswith(("w2b_tf.models", "w2b_tf.ops"))])
+print(len(w2b_tf.load({str(exported.parent)!r}, {runtime!r}).step([[0, 2.4, 0, 0, 20]], 0.0)))
+print([name for name in sys.modules if name.startswith(("w2b_tf.models", {unwanted!r}))])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n[]\n"
+
+
+def test_int8_is_smaller_and_keeps_close_to_float32(
+    trained, exported, windows, keras_outputs, tmp_path
+):
+    assert w2b(f"export {trained.folder} --out {tmp_path} --int8") == 0
+
+    export = Export.read(tmp_path)
+    assert export.card.int8
+    assert (export.version / LITERT).stat().st_size < 0.6 * (exported / LITERT).stat().st_size
+    network = load_runtime("litert", export)
+    joints = network(windows)["joints"]
+    assert 0 < np.median(np.linalg.norm(joints - keras_outputs["joints"], axis=-1)) < 0.01
+    alone = network({name: values[3:4] for name, values in windows.items()})["joints"]
+    np.testing.assert_allclose(alone[0], joints[3], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("run", "words"),
+    [("", "--int8 needs a RUN"), (ROOT / "tests/stored/format1/baseline_run", "Leave out --int8")],
+)
+def test_int8_is_refused_where_it_would_change_nothing(run, words, tmp_path, capsys):
+    assert w2b(f"export {run} --out {tmp_path / 'model'} --int8") == 1
+    assert words in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_model_that_litert_lacks_an_op_for_still_exports(tmp_path, monkeypatch, caplog, capfd):
@@ -122,8 +150,8 @@ def test_a_model_that_litert_lacks_an_op_for_still_exports(tmp_path, monkeypatch
     export = Export.read(tmp_path)
     assert export.card.runtimes == ("saved_model",)
     assert load_runtime("saved_model", export)({"x": np.ones(1, np.float32)})["y"] == 2
-    assert "runs only with TensorFlow" in caplog.text
-    assert "Digamma" not in capfd.readouterr().err
+    assert "cannot take Digamma, so this export runs only with TensorFlow" in caplog.text
+    assert "tf.Digamma" not in capfd.readouterr().err
 
 
 def test_versions_are_added_whole_and_nothing_is_replaced(trained, exported, tmp_path, monkeypatch):
