@@ -13,7 +13,6 @@ import tensorflow as tf
 from scipy.linalg import block_diag
 
 from data_pipeline.loading.batching import Batch
-from w2b_tf.models.body_tokenizer import BodyTokenizer
 from w2b_tf.models.wave2body.folding import (
     Affine,
     Count,
@@ -61,26 +60,30 @@ def _patches(x: tf.Tensor) -> Count:
 
 def _in_pieces(tokenizer: RadarTokenizer, patches: tf.Tensor) -> tf.Tensor:
     count, most = patches.shape[1], max(1, PIECE_VALUES // (patches.shape[2] * tokenizer.width))
-    if count is None or count <= most:
-        return _embedded(tokenizer, patches)
+    if count is None:
+        return _embedded(tokenizer, patches, flatten=True)
     pieces = tf.split(patches, [min(most, count - i) for i in range(0, count, most)], axis=1)
-    embedded = [per_example(_embedded(tokenizer, piece), piece.shape[1]) for piece in pieces]
-    return as_rows(tf.concat(embedded, axis=1))
+    return as_rows(tf.concat([_embedded(tokenizer, piece, False) for piece in pieces], axis=1))
 
 
-def _embedded(tokenizer: RadarTokenizer, patches: tf.Tensor) -> tf.Tensor:
-    def by_patch(rows: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(rows, [-1, patches.shape[2], rows.shape[-1]])
+def _embedded(tokenizer: RadarTokenizer, patches: tf.Tensor, flatten: bool) -> tf.Tensor:
+    """oneDNN fuses only layers on flat rows, and in LiteRT each reshape would be a copy."""
 
-    each = gelu(chain(dense_layers(tokenizer.points), as_rows(patches)))
-    whole = Affine.of(tokenizer.fusion_patch)(tf.reduce_max(by_patch(each), axis=1))
-    fused = gelu(by_patch(Affine.of(tokenizer.fusion_point)(each)) + whole[:, None])
+    def flat(x: tf.Tensor) -> tf.Tensor:
+        return as_rows(x) if flatten else x
+
+    def by_patch(x: tf.Tensor, points: int = patches.shape[2]) -> tf.Tensor:
+        return per_example(x, points) if flatten else x
+
+    each = gelu(chain(dense_layers(tokenizer.points), flat(patches)))
+    whole = Affine.of(tokenizer.fusion_patch)(flat(tf.reduce_max(by_patch(each), -2, True)))
+    fused = gelu(by_patch(Affine.of(tokenizer.fusion_point)(each)) + by_patch(whole, 1))
     # max(g x + b) = |g| max(sign(g) x) + b, so the norm's scale and shift can follow the maximum.
     norm = Affine.of(tokenizer.fusion_norm)
     gain = np.diag(norm.matrix)
     signs = Affine.linear(np.diag(np.where(gain < 0, -1.0, 1.0)))
-    signed = Affine.of(tokenizer.fusion_output).centred().then(signs)(as_rows(fused))
-    pooled = tf.reduce_max(by_patch(unit_rms(signed, tokenizer.fusion_norm)), axis=1)
+    signed = Affine.of(tokenizer.fusion_output).centred().then(signs)(flat(fused))
+    pooled = tf.reduce_max(by_patch(unit_rms(signed, tokenizer.fusion_norm)), axis=-2)
     return pooled * np.abs(gain).astype(np.float32) + norm.shift.astype(np.float32)
 
 
@@ -93,18 +96,12 @@ def _codes(model: Wave2Body, tokens: tf.Tensor, absence: tf.Tensor) -> tf.Tensor
     for block in translator.self_blocks:
         x = self_block(block, x, slots, None)
 
-    # Every slot is scored against all five codebooks at once, and the other four are barred.
-    codes = np.vstack([value_of(codebook.codes) for codebook in body.codebooks]).astype(float)
     embed = Affine.of(translator.norm).then(Affine.of(translator.project))
-    closeness = embed.then(Affine(2 * codes.T, -np.square(codes).sum(axis=1)))
-    scores = per_example(closeness(standardised(x, translator.norm)), slots)
-    barred = np.repeat(1 - _slot_parts(body), body.config.codes, axis=1) * -1e30
-    return tf.argmax(scores + barred, -1, tf.int32) % body.config.codes
-
-
-def _slot_parts(body: BodyTokenizer) -> np.ndarray:
-    """[slots, parts], 1 where the slot belongs to the part."""
-    return np.repeat(np.eye(len(body.config.slots)), body.config.slots, axis=0)
+    parts, scores = body.by_part(per_example(standardised(x, translator.norm), slots)), []
+    for codebook, part in zip(body.codebooks, parts, strict=True):
+        codes = value_of(codebook.codes).astype(float)
+        scores.append(embed.then(Affine(2 * codes.T, -np.square(codes).sum(axis=1)))(part))
+    return tf.argmax(tf.concat(scores, axis=1), -1, tf.int32)
 
 
 def _pose(model: Wave2Body, codes: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""`models.grouping` and `models.frames` for one example, for runtimes without TensorFlow."""
+"""`models.grouping` and `models.frames` for runtimes without TensorFlow."""
 
 import numpy as np
 
@@ -7,46 +7,54 @@ from w2b_tf.inference.card import Card
 from w2b_tf.ops import numpy as ops
 
 
-def group_window(
-    card: Card, points: np.ndarray, lengths: np.ndarray, time_s: np.ndarray
-) -> Arrays | None:
-    """The network's inputs, with a batch of one. None where the window is not valid."""
+def group_windows(card: Card, windows: Arrays) -> tuple[Arrays, np.ndarray]:
+    """The network's inputs for the windows that are valid, and which those are."""
     how = card.grouping
     assert how
-    if lengths.min() < 0 or lengths.max() > points.shape[1]:
-        return None
-    # Channels first: NumPy is slow along an axis of four.
-    cloud = np.concatenate([frame[:n] for frame, n in zip(points, lengths, strict=True)]).T.copy()
-    times = np.repeat(time_s, lengths)
-    sizes = np.abs(cloud).sum(axis=0, dtype=float)
-    if not ((sizes < LARGEST_VALUE).all() and (np.abs(times) < LARGEST_VALUE).all()):
-        return None
-    if how.age:
-        cloud = np.vstack([cloud, -times * np.float32(card.frame_rate / card.window.frames)])
-
-    kept = np.abs(cloud[:3]).sum(axis=0) > 1e-8
-    if card.crop_box:
-        low, high = np.array(card.crop_box, np.float32)[..., None]
-        kept &= ((cloud[:3] >= low) & (cloud[:3] <= high)).all(axis=0)
-    chosen = _choose(kept, how.max_points)
-    if not len(chosen):
-        return None
-    cloud = cloud.take(chosen, axis=1)
+    columns, kept = _merged(card, windows)
+    valid = kept.any(axis=1)
+    counts, slots = kept.sum(axis=1)[valid, None], np.arange(how.max_points)
+    # Too many points are thinned evenly. Too few are followed by copies of the last.
+    ranks = np.minimum(slots * np.maximum(counts, how.max_points) // how.max_points, counts - 1)
+    chosen = np.flatnonzero(kept)[ranks + (counts.cumsum(axis=0) - counts)]
+    cloud = columns.reshape(len(columns), -1).take(chosen, axis=1)
 
     row = card.channels.index("intensity") if "intensity" in card.channels else None
     if row and how.log_intensity and card.intensity == "linear":
         cloud[row] = np.log1p(np.maximum(cloud[row], 0))
-    cloud[:3] -= np.array(how.origin, np.float32)[:, None]
-    cloud[3 : len(card.channels)] /= np.array(how.attribute_scales, np.float32)[:, None]
+    cloud[:3] -= np.array(how.origin, np.float32)[:, None, None]
+    cloud[3 : len(card.channels)] /= np.array(how.attribute_scales, np.float32)[:, None, None]
 
-    patches, centres = ops.group(cloud.T[None], how.patches, how.patch_points, threads=1)
-    intensity = cloud[row] if row else np.ones_like(cloud[0])
+    lengths, points = np.minimum(counts[:, 0], how.max_points), np.stack(tuple(cloud), axis=-1)
+    patches, centres = ops.group(points, how.patches, how.patch_points, lengths, threads=1)
+    values = np.concatenate([cloud[:3], cloud[row : row + 1] if row else np.ones_like(cloud[:1])])
     return {
         "patches": patches,
         "centres": centres,
-        "present": (np.arange(how.patches) < len(chosen)).astype(np.float32)[None],
-        "statistics": _statistics(cloud[:3], intensity)[None],
-    }
+        "present": (np.arange(how.patches) < lengths[:, None]).astype(np.float32),
+        "statistics": _statistics(values, (slots < counts).astype(np.float32)),
+    }, valid
+
+
+def _merged(card: Card, windows: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """[features, batch, points], and which to use: none, in a window that is not sound."""
+    points, lengths, time_s = windows["points"], windows["lengths"], windows["time_s"]
+    count, frames, capacity, _ = points.shape
+    columns = points.transpose(3, 0, 1, 2).copy()  # NumPy is slow along a short last axis.
+    sizes, given = np.abs(columns), np.arange(capacity) < lengths[..., None]
+    with np.errstate(over="ignore"):
+        kept, size = given & (sizes[:3].sum(axis=0) > 1e-8), sizes.sum(axis=0)
+    sound = ((size < LARGEST_VALUE) | ~given).all(axis=2) & (lengths >= 0) & (lengths <= capacity)
+    is_timed = np.abs(time_s) < LARGEST_VALUE
+    kept &= (sound & (is_timed | (lengths == 0))).all(axis=1)[:, None, None]
+    if card.crop_box:
+        low, high = np.array(card.crop_box, np.float32)[..., None, None, None]
+        kept &= ((columns[:3] >= low) & (columns[:3] <= high)).all(axis=0)
+    if card.grouping and card.grouping.age:
+        ages = np.where(is_timed, -time_s, 0) * np.float32(card.frame_rate / frames)
+        columns = np.concatenate([columns, np.repeat(ages[None, ..., None], capacity, axis=3)])
+    shape = count, frames * capacity
+    return columns.reshape(len(columns), *shape), kept.reshape(shape)
 
 
 def cap_frame(points: np.ndarray, length: int, elapsed_s: float, most: int) -> tuple[Arrays, bool]:
@@ -70,11 +78,12 @@ def _choose(kept: np.ndarray, most: int) -> np.ndarray:
     return chosen[np.arange(most) * len(chosen) // most] if len(chosen) > most else chosen
 
 
-def _statistics(xyz: np.ndarray, intensity: np.ndarray) -> np.ndarray:
-    values = np.vstack([xyz, intensity])
-    summary = np.array(
-        [values.mean(1), np.sqrt(values.var(1) + 1e-8), values.min(1), values.max(1)]
-    )
-    weights = np.abs(intensity)
-    prior = (xyz * weights).sum(axis=1) / max(weights.sum(), 1e-6)
-    return np.concatenate([summary[:, :3].ravel(), summary[:, 3], prior], dtype=np.float32)
+def _statistics(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Of x, y, z and intensity [4, batch, points], whose padding repeats a real point."""
+    shares = present / present.sum(axis=1, keepdims=True)
+    mean = (values * shares).sum(axis=2)
+    variance = (np.square(values - mean[..., None]) * shares).sum(axis=2)
+    summary = np.array([mean, np.sqrt(variance + 1e-8), values.min(axis=2), values.max(axis=2)])
+    weights = np.abs(values[3]) * present
+    prior = (values[:3] * weights).sum(axis=2) / np.maximum(weights.sum(axis=1), 1e-6)
+    return np.concatenate([*summary[:, :3], summary[:, 3], prior], dtype=np.float32).T.copy()

@@ -9,8 +9,7 @@ import numpy as np
 
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
-from w2b_tf.inference.runtimes import joined
-from w2b_tf.inference.runtimes.litert.grouping import group_window
+from w2b_tf.inference.runtimes.litert.grouping import group_windows
 from w2b_tf.inference.runtimes.litert.interpreter import load_network
 from w2b_tf.inference.runtimes.litert.threads import threads_for
 
@@ -40,18 +39,16 @@ class Windows:
         is_split = self._threads > 1 and count >= 2 * self._threads
         size = min(self._at_once, count // self._threads) if is_split else self._at_once
         waiting = iter(range(0, count, size))
-        raw = [windows[name] for name in ("points", "lengths", "time_s")]
 
         def work(network: Any) -> None:
             for first in waiting:
-                grouped = {
-                    i: inputs
-                    for i in range(first, min(first + size, count))
-                    if (inputs := group_window(self._card, *(values[i] for values in raw)))
-                }
-                if rows := list(grouped):
-                    found = network(**joined(list(grouped.values())))
-                    joints[rows], codes[rows], valid[rows] = found["joints"], found["codes"], True
+                part = slice(first, first + size)
+                grouped, valid[part] = group_windows(
+                    self._card, {name: values[part] for name, values in windows.items()}
+                )
+                if len(rows := first + np.flatnonzero(valid[part])):
+                    found = network(**grouped)
+                    joints[rows], codes[rows] = found["joints"], found["codes"]
 
         if is_split:
             with ThreadPoolExecutor(self._threads) as pool:
