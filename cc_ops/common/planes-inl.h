@@ -1,11 +1,11 @@
 // A cloud laid out for vectors. Included once for each instruction set, by a kernel.
 
-// Uninitialised scratch memory that starts on a cache line.
-template <typename T>
+// Uninitialised scratch memory that starts on a multiple of kAlign bytes.
+template <typename T, int kAlign = 64>
 class Buffer {
  public:
-  explicit Buffer(size_t size) : storage_(new T[size + 64 / sizeof(T)]) {
-    data_ = storage_.get() + -reinterpret_cast<uintptr_t>(storage_.get()) % 64 / sizeof(T);
+  explicit Buffer(size_t size) : storage_(new T[size + kAlign / sizeof(T)]) {
+    data_ = storage_.get() + -reinterpret_cast<uintptr_t>(storage_.get()) % kAlign / sizeof(T);
   }
   operator T*() const { return data_; }
 

@@ -16,8 +16,7 @@ class Searcher {
       : planes_(planes),
         k_(k),
         buckets_(RoundUp(std::min(2 * k, planes.size), std::max(kLanes, kRun))),
-        stride_(planes.size + 16),  // Or the lanes could all fall on the same sets of the cache.
-        distances_(stride_ * lanes),
+        distances_(size_t{1} * planes.size * lanes),
         candidates_(planes.size + kLanes),
         minima_(buckets_ * kLanes),
         rows_(buckets_) {}
@@ -77,7 +76,7 @@ class Searcher {
   // Lifts a key clear of the subnormal doubles, which TensorFlow's threads take for zero.
   static constexpr int32_t kLift = 1 << 20;
 
-  int32_t* Distances(int lane) const { return distances_ + lane * stride_; }
+  int32_t* Distances(int lane) const { return distances_ + ptrdiff_t{lane} * planes_.size; }
 
   // Lists a lane's points that are below `bound`, and returns their number.
   int Shortlist(int lane, int32_t bound) {
@@ -102,9 +101,11 @@ class Searcher {
 
   const Planes& planes_;
   const int k_;
-  const ptrdiff_t buckets_, stride_;
+  const ptrdiff_t buckets_;
   int measured_[kLanes];
-  const Buffer<int32_t> distances_, candidates_;
+  const Buffer<int32_t> distances_;
+  // A vector stored across two pages is slow, and many are stored at the start of this.
+  const Buffer<int32_t, 512> candidates_;
   std::vector<int32_t> minima_;     // Lane after lane.
   std::vector<Row<int32_t>> rows_;  // The same, bucket after bucket.
   std::vector<Row<Key>> keys_;      // (distance, index)
