@@ -69,7 +69,7 @@ def _side_by_side(*columns: np.ndarray) -> np.ndarray:
 def assemble(
     path: Path,
     columns: Mapping[str, Array],
-    lengths: np.ndarray,
+    lengths: Array,
     numbers: np.ndarray,
     clock: FrameTimes,
     settings: CaptureSettings,
@@ -81,7 +81,7 @@ def assemble(
 ) -> Recording:
     channels = tuple(name for name in TI_CHANNELS if name in columns)
     points = spooled(blocks(mapped(_side_by_side, *(columns[name] for name in channels))))
-    points, lengths = within_limits(points, channels, lengths, _ANY_UNIT)
+    points, lengths = within_limits(points, channels, np.asarray(lengths), _ANY_UNIT)
     losses = {**(losses or {}), "invalid points": len(columns["x"]) - len(points)}
     return Recording(
         name=str(path),

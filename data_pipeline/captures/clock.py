@@ -1,4 +1,7 @@
-"""When each frame was taken, from a frame counter or from a host's time stamps."""
+"""When each frame was taken, from a frame counter or from a host's time stamps.
+
+These arrays are most of the memory that a long capture takes, so much is done in place.
+"""
 
 from typing import NamedTuple
 
@@ -24,7 +27,7 @@ def steps_of(numbers: np.ndarray) -> np.ndarray:
     """From each frame to the next, on through the end of a counter of 8 bits or more."""
     steps = np.diff(numbers)
     if span := wrap_of(numbers):
-        return np.where(steps + span <= _wrap_slack(span), steps + span, steps)
+        steps[steps <= _wrap_slack(span) - span] += span
     return steps
 
 
@@ -57,13 +60,26 @@ def unwrapped(stamps: np.ndarray, may_wrap: np.ndarray | bool = True) -> np.ndar
         if span > 50 * usual:
             starts_again = stamps[1:] <= 5 * usual + (3600 if span == 43200 else 0)  # 1 o'clock.
             added[may_wrap & starts_again & (gaps + span > 0) & (gaps + span <= 5 * usual)] = span
-    return stamps + np.r_[0, np.cumsum(added)]
+    return stamps + _running_sum(added)
 
 
 def from_counter(numbers: np.ndarray, rate: float, *notes: str) -> FrameTimes:
-    steps = steps_of(numbers)
-    periods = np.where(steps > 0, steps, RESTART_PAUSE_S * rate)
-    return FrameTimes(np.concatenate([[0], np.cumsum(periods)]) / rate, rate, notes)
+    periods = steps_of(numbers).astype(float, copy=False)
+    periods[periods <= 0] = RESTART_PAUSE_S * rate
+    return from_periods(periods, rate, *notes)
+
+
+def from_periods(periods: np.ndarray, rate: float, *notes: str) -> FrameTimes:
+    """From the number of them between each frame and the next."""
+    time_s = _running_sum(periods)
+    time_s /= rate
+    return FrameTimes(time_s, rate, notes)
+
+
+def _running_sum(gaps: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(gaps) + 1)
+    np.cumsum(gaps, out=sums[1:])
+    return sums
 
 
 def assumed(numbers: np.ndarray, reason: str) -> FrameTimes:
@@ -89,28 +105,42 @@ def from_stamps(
         if falls > max(1, len(gaps) / 10) or (gaps[forward] > 0).sum() < 4:
             return None
         gaps = _without_falls(gaps, steps, counted)
-        stamps = np.r_[0, np.cumsum(gaps)]
+        stamps = _running_sum(gaps)
         notes.append(f"Places where the time went back are mended: {falls:,}.")
-    periods = gaps[forward] / steps[forward]
-    is_bunched = np.mean(periods < min(_BUNCHED_S, periods.mean() / 4)) > 0.1
+    period, is_bunched, ever_rises = _pace(gaps, steps)
     is_long = np.ptp(stamps) >= _MIN_COARSE_SPAN_S or (gaps > 0).sum() >= _MIN_COARSE_TICKS
-    if (gaps > 0).all() and not (is_bunched or (counted and _is_rounded(stamps, steps))):
-        clock = FrameTimes(stamps - stamps[0], 1 / float(np.median(periods)))
-    elif (gaps > 0).all() or (is_long and periods.any()):
-        clock = _evened(gaps, np.maximum(steps, 1))
+    if (gaps > 0).all() and not (is_bunched or (counted and _is_rounded(stamps, steps, period))):
+        clock = FrameTimes(stamps - stamps[0], 1 / period)
+    elif (gaps > 0).all() or (is_long and ever_rises):
+        clock = _evened(gaps, np.maximum(steps, 1, out=steps))
     else:
         return None
     clock = clock._replace(notes=(*notes, *clock.notes))
     return clock if RATES[0] <= clock.rate <= RATES[1] else None
 
 
-def _is_rounded(stamps: np.ndarray, steps: np.ndarray) -> bool:
+def periods_of(gaps: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Wherever the counter goes forward."""
+    forward = slice(None) if (steps > 0).all() else steps > 0
+    return gaps[forward] / steps[forward]
+
+
+def _pace(gaps: np.ndarray, steps: np.ndarray) -> tuple[float, bool, bool]:
+    """The usual period, whether frames come in bunches, and whether any time passes at all."""
+    periods = periods_of(gaps, steps)
+    is_bunched = np.mean(periods < min(_BUNCHED_S, periods.mean() / 4)) > 0.1
+    return float(np.median(periods, overwrite_input=True)), bool(is_bunched), bool(periods.any())
+
+
+def _is_rounded(stamps: np.ndarray, steps: np.ndarray, usual: float) -> bool:
     """Tenths of a second at 8 Hz, say: the usual gap is not the period, yet the pace is steady."""
     if len(steps) < _MIN_COARSE_TICKS or (steps <= 0).any():
         return False
-    gaps, period = np.diff(stamps), np.ptp(stamps) / steps.sum()
-    is_steady = np.abs(np.cumsum(gaps - steps * period)).max() < gaps.min()
-    return bool(is_steady and abs(np.median(gaps / steps) / period - 1) > 0.05)
+    period = np.ptp(stamps) / steps.sum()
+    if abs(usual / period - 1) <= 0.05:
+        return False
+    gaps = np.diff(stamps)
+    return bool(np.abs(np.cumsum(gaps - steps * period)).max() < gaps.min())
 
 
 def _without_falls(gaps: np.ndarray, steps: np.ndarray, counted: bool) -> np.ndarray:
@@ -129,12 +159,15 @@ def _without_falls(gaps: np.ndarray, steps: np.ndarray, counted: bool) -> np.nda
 
 def _evened(gaps: np.ndarray, steps: np.ndarray) -> FrameTimes:
     """For a host that gets frames in bunches, or that rounds its clock. Pauses are kept."""
-    periods = gaps / steps
-    ticks = np.flatnonzero(periods >= min(_BUNCHED_S, periods.max()))
-    running = periods <= 3 * np.median(periods[ticks])
-    # The bunches at either end may be incomplete, so the rate comes from those between.
-    inner = slice(ticks[0] + 1, ticks[-1] + 1) if len(ticks) > 2 else slice(None)
+    running, inner = _running(gaps / steps)
     rate = float(steps[inner][running[inner]].sum() / gaps[inner][running[inner]].sum())
-    time_s = np.concatenate([[0], np.cumsum(np.where(running, steps / rate, gaps))])
     note = f"The time stamps come in bunches, so they are evened out to {rate:.3g} Hz."
-    return FrameTimes(time_s, rate, (note,))
+    return FrameTimes(_running_sum(np.divide(steps, rate, out=gaps, where=running)), rate, (note,))
+
+
+def _running(periods: np.ndarray) -> tuple[np.ndarray, slice]:
+    """Which are no pauses; and those between the bunches at the ends, which may be incomplete."""
+    ticks = periods >= min(_BUNCHED_S, periods.max())
+    running = periods <= 3 * np.median(periods[ticks], overwrite_input=True)
+    inner = slice(ticks.argmax() + 1, len(ticks) - ticks[::-1].argmax())
+    return running, inner if ticks.sum() > 2 else slice(None)

@@ -120,7 +120,7 @@ def _made_whole(table: NumberTable, counted: bool) -> NumberTable | None:
 
 def _split(
     table: NumberTable, counted: bool, rate: float | None
-) -> tuple[NumberTable, dict[str, Array], np.ndarray, int]:
+) -> tuple[NumberTable, dict[str, Array], Array, int]:
     """Just the points; each frame's first row and its count of points; and how many came twice."""
     starts = _changes(table.columns[FRAME]) if counted else _starts(table, _times(table), rate)
     own = {name: table.columns[name] for name in table.columns.keys() & {FRAME, _STAMP}}
@@ -137,7 +137,7 @@ def _split(
     table = table.each(lambda values: spool.selected(values, is_point))
     if len(table.lines) < len(is_point):
         lengths = spool.sums(is_point, lengths)
-    return table, firsts, lengths, copies
+    return table, firsts, spool.put_aside(lengths), copies
 
 
 def _starts(table: NumberTable, times: Array, rate: float | None) -> np.ndarray:

@@ -37,14 +37,14 @@ def of_frames(numbers: np.ndarray, stamps: np.ndarray) -> np.ndarray | None:
     return better if cuts <= 3 * _backward(numbers, stamps) + 1 else None
 
 
-def without_repeats(numbers: np.ndarray, lengths: np.ndarray, values: Array) -> np.ndarray | None:
+def without_repeats(numbers: np.ndarray, given: Array, values: Array) -> np.ndarray | None:
     """The frames to keep, where the counter goes back and the same points come again.
 
-    None if that is all of them.
+    None if that is all of them. `given` has the number of each frame's rows in `values`.
     """
     if not len(returns := np.flatnonzero(_shortest_steps(numbers) <= 0) + 1):
         return None
-    earlier = _earlier_frames(numbers)
+    earlier, lengths = _earlier_frames(numbers), np.asarray(given)
     ends, kept = np.cumsum(lengths), np.arange(len(numbers), dtype=np.int32)
 
     @lru_cache(maxsize=4)

@@ -157,8 +157,9 @@ def _stated_scale(table: NumberTable, name: str) -> str | None:
     return scale
 
 
-def _note_if_cut_off(table: NumberTable, lengths: np.ndarray) -> list[str]:
+def _note_if_cut_off(table: NumberTable, lengths: Array) -> list[str]:
     if COUNT in table.columns and 0 < lengths[-1] < table.columns[COUNT][-1]:
+        lengths = np.asarray(lengths)
         lengths = lengths[lengths > 0]
         stated = table.columns[COUNT][np.cumsum(lengths) - 1]
         if (lengths[:-1] == stated[:-1]).all():

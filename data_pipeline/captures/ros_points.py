@@ -9,7 +9,7 @@ import numpy as np
 from data_pipeline.captures import clock, intensity
 from data_pipeline.captures.assemble import assemble, settings_of
 from data_pipeline.captures.timeline import frame_times
-from data_pipeline.io.spool import Array, count, mapped, run_starts
+from data_pipeline.io.spool import Array, count, mapped, put_aside, run_starts
 from data_pipeline.options import METRES, ROS_AXES, Options
 from data_pipeline.records import Recording
 
@@ -28,7 +28,7 @@ def from_scans(
     return from_clouds(path, fields, lengths, np.arange(len(lengths)), firsts, options, losses)
 
 
-def _frames(point_ids: Array, stamps: Array) -> tuple[np.ndarray, np.ndarray]:
+def _frames(point_ids: Array, stamps: Array) -> tuple[Array, np.ndarray]:
     """Their lengths and stamps."""
 
     # The driver drops points outside its field of view, so a frame need not start at point 0.
@@ -36,13 +36,13 @@ def _frames(point_ids: Array, stamps: Array) -> tuple[np.ndarray, np.ndarray]:
         return (steps <= 0) | ((steps > 1) & (gaps > _MAX_GAP_IN_A_FRAME_S))
 
     starts = run_starts(is_new, point_ids, stamps)
-    return np.diff(starts, append=len(stamps)), stamps[starts]
+    return put_aside(np.diff(starts, append=len(stamps))), stamps[starts]
 
 
 def from_clouds(
     path: Path,
     fields: Mapping[str, Array],
-    lengths: np.ndarray,
+    lengths: Array,
     numbers: np.ndarray,
     stamps: np.ndarray,
     options: Options,
@@ -61,7 +61,7 @@ def from_clouds(
         scale = options.intensity or intensity.infer_scale(fields["intensity"])
         columns["intensity"], kind = intensity.convert(fields["intensity"], scale)
         notes = [] if options.intensity else [intensity.note_on(scale)]
-    elif "intensity" in fields and lengths.any():
+    elif "intensity" in fields and len(fields["x"]):
         notes = ["Intensity is left out: the driver wrote 0 for every point."]
 
     settings = settings_of(options)

@@ -91,11 +91,11 @@ def _read_clouds(path: Path, messages: Messages, options: Options) -> Recording:
             own = [cloud[name] for cloud in clouds if name in cloud]
             points.add(**{name: np.concatenate(own, dtype=np.float32)})
     found = frames.finish()
-    lengths, numbers = np.asarray(found["lengths"]), np.asarray(found["numbers"])
+    lengths, numbers = found["lengths"], np.asarray(found["numbers"])
     fields = {
         name: mapped(lambda own: own.astype(float), values)
         for name, values in points.finish().items()
-        if len(values) == lengths.sum()  # Every cloud has it.
+        if len(values) == np.sum(lengths)  # Every cloud has it.
     }
     if not (numbers[1:] > numbers[:-1]).all():
         numbers = np.arange(len(numbers))

@@ -82,8 +82,8 @@ def to_recording(
         raise InputError(f"{path}: mixes packets of SDK 2 and of SDK 3 or later. Split the file.")
     found |= _of_frames(found, stamps() if stamps else None)
     host_s = np.asarray(found["stamps"]) if stamps else None
-    numbers, lengths = np.asarray(found["numbers"]), np.asarray(found["lengths"])
-    frames = timeline.arrange(numbers, host_s, lengths, found["points"])
+    numbers = np.asarray(found["numbers"])
+    frames = timeline.arrange(numbers, host_s, found["lengths"], found["points"])
     host_s = None if host_s is None else frames.of_each(host_s)
     points = frames.of_points(found["points"])
     columns = {name: spool.column(points, i) for i, name in enumerate(TI_CHANNELS)}
@@ -143,7 +143,7 @@ def _of_frames(packets: Mapping[str, Array], stamps: Array | None) -> dict[str, 
     own = {"numbers": numbers, "cycles": packets["cycles"], "stamps": stamps}
     frames = {name: spool.picked(each, starts) for name, each in own.items() if each is not None}
     lengths = spool.sums(packets["lengths"], np.diff(starts, append=len(numbers)))
-    return frames | {"lengths": lengths, "starts": spool.spooled(spool.blocks(starts))}
+    return frames | {"lengths": spool.put_aside(lengths), "starts": spool.put_aside(starts)}
 
 
 def _cfg_beside(path: Path) -> Path | None:

@@ -49,11 +49,11 @@ def read(path: Path, options: Options) -> Recording:
     if not (found := logged.finish()):
         raise InputError(f"{path}: holds no frame without an error. Record it again.")
 
-    [config], lengths, points = configs, np.asarray(found["lengths"]), found.pop("points")
+    [config], lengths, points = configs, found["lengths"], found.pop("points")
     notes: list[str] = []
     if config.mounting and config.mounting != Mounting(0.0):
         is_last = np.asarray(found["is_last"])
-        points, notes = _in_sensor_frame(points, lengths, is_last, config.mounting)
+        points, notes = _in_sensor_frame(points, np.asarray(lengths), is_last, config.mounting)
     stamps = np.asarray(found["stamps"])
     kept = timeline.arrange(np.asarray(found["numbers"]), stamps, lengths, points)
     points, stamps = kept.of_points(points), kept.of_each(stamps)

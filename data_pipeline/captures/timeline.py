@@ -22,8 +22,8 @@ class Frames(NamedTuple):
     """A reader's frames, in order and each once."""
 
     places: np.ndarray | None  # Of each among those that were read. None if they are those.
-    lengths_as_read: np.ndarray
-    lengths: np.ndarray
+    lengths_as_read: Array
+    lengths: Array
     numbers: np.ndarray
     losses: dict[str, int]
     notes: list[str]
@@ -40,7 +40,7 @@ class Frames(NamedTuple):
 
 
 def arrange(
-    numbers: np.ndarray | None, stamps: np.ndarray | None, lengths: np.ndarray, points: Array
+    numbers: np.ndarray | None, stamps: np.ndarray | None, lengths: Array, points: Array
 ) -> Frames:
     """`numbers` or `stamps` may be missing, but not both."""
     if stamps is None or not np.isfinite(stamps).all():
@@ -100,14 +100,17 @@ def frame_times(
     if host is None:
         return clock.from_counter(numbers, rate)
     waited = np.diff(host.time_s) * (rate if agree(rate, host.rate) else host.rate)
-    steps, whole = clock.steps_of(numbers), np.maximum(np.round(waited), 1)
+    del host
+    whole = np.round(waited).clip(min=1)
     if counted:
+        waited -= (steps := clock.steps_of(numbers))
         # A board that is stopped and started counts on. --frame_rate says to believe the counter.
-        paused = (waited - steps > _PAUSE_S * rate) & (options.frame_rate is None)
-        periods = np.where((steps <= 0) | paused, whole, steps)
-    else:
-        periods = whole if (np.abs(waited - whole) > 0.25).sum() <= len(whole) / 5 else waited
-    return FrameTimes(np.r_[0, np.cumsum(periods)] / rate, rate)
+        paused = (waited > _PAUSE_S * rate) & (options.frame_rate is None)
+        np.copyto(whole, steps, where=(steps > 0) & ~paused)
+        del waited, steps
+    elif (np.abs(waited - whole) > 0.25).sum() > len(whole) / 5:
+        return clock.from_periods(waited, rate)
+    return clock.from_periods(whole, rate)
 
 
 def agree(rate: float, measured: float, tolerance: float = 0.2) -> bool:
@@ -127,8 +130,7 @@ def require_same_rate(
 
 def _period(stamps: np.ndarray, numbers: np.ndarray) -> float:
     """In the stamps' own unit, or 0 if they mostly do not rise."""
-    steps = clock.steps_of(numbers)
-    periods = np.diff(stamps)[steps > 0] / steps[steps > 0]
+    periods = clock.periods_of(np.diff(stamps), clock.steps_of(numbers))
     return max(0.0, float(np.median(periods))) if len(periods) and np.isfinite(periods).all() else 0
 
 

@@ -138,6 +138,11 @@ def spooled(parts: Iterable[np.ndarray]) -> Array:
     return growing.finish()
 
 
+def put_aside(array: np.ndarray) -> Array:
+    """Frees its memory, if it is long, for work that does not need it."""
+    return spooled(blocks(array))
+
+
 def blocks(array: Array) -> Iterator[np.ndarray]:
     """One at least, which is empty if the array is."""
     for start in range(0, max(len(array), 1), BLOCK_ROWS):
@@ -218,9 +223,9 @@ def sums(values: Array, lengths: np.ndarray) -> np.ndarray:
     return totals
 
 
-def gathered(array: Array, lengths: np.ndarray, chosen: np.ndarray) -> Array:
+def gathered(array: Array, lengths: Array, chosen: np.ndarray) -> Array:
     """The rows of the `chosen` runs, in that order."""
-    ends, counts = np.cumsum(lengths), lengths[chosen]
+    ends, counts = np.cumsum(np.asarray(lengths)), lengths[chosen]
 
     def parts() -> Iterator[np.ndarray]:
         yield array[:0]

@@ -127,9 +127,9 @@ def _frames(
     gaps, seconds = [], 0.0
     times = np.split(time_s, np.cumsum([entry.frames for entry in entries[:-1]], dtype=int))
     for entry, own in zip(entries, times, strict=True):
-        steps = np.diff(own)
-        gaps += steps[steps > GAP_PERIODS / entry.frame_rate].tolist()
-        seconds += steps.sum() + bool(len(own)) / entry.frame_rate
+        ends = np.flatnonzero(np.diff(own) > GAP_PERIODS / entry.frame_rate) + 1
+        gaps += (own[ends] - own[ends - 1]).tolist()
+        seconds += own[-1] - own[0] + 1 / entry.frame_rate if len(own) else 0
     summary: Summary = {
         "frames": len(lengths),
         "frame_rate": round(float(np.median([entry.frame_rate for entry in entries])), 3),

@@ -12,7 +12,6 @@ from data_pipeline.datasets.folders import dataset_format
 from data_pipeline.errors import InputError
 from data_pipeline.formats import read_dataset, read_motion
 from data_pipeline.heatmaps import mmvr_files
-from data_pipeline.mocap.formats import motion_format
 from data_pipeline.options import Options
 from data_pipeline.signal.packets import SUFFIXES as PACKET_SUFFIXES
 from data_pipeline.store import manifest, summary
@@ -88,13 +87,21 @@ def _describe_file(path: Path, options: Options, model: Path | None) -> summary.
             f"{path}: holds network packets. If they are a DCA1000's, make points of them with "
             f"`w2b process {shlex.quote(str(path))} --cfg FILE --out points.csv`."
         )
-    if not (path.is_file() and (name := motion_format(path))):
+    if not (name := _motion_format(path)):
         capture = open_capture(path, options)
         differences = Export.read(model).card_as(Card).differences(capture)
         return {**summary.of_recording(capture), "differences": differences}
     motion = read_motion(path, name, options)
     assert motion.poses is not None
     return {**summary.of_recording(motion), "bodies": motion.poses.joints.shape[1]}
+
+
+def _motion_format(path: Path) -> str | None:
+    if not path.is_file() or format_of(path) not in (None, "csv"):  # Spares a slow import.
+        return None
+    from data_pipeline.mocap.formats import motion_format
+
+    return motion_format(path)
 
 
 def _describe_dataset(folder: Path, name: str, options: Options) -> summary.Summary:
