@@ -1,6 +1,7 @@
 """RFMask's detector: proposals in the horizontal view, then boxes there and in the image."""
 
 import itertools
+import math
 from typing import Any
 
 import keras
@@ -15,6 +16,8 @@ from w2b_tf.models.heatmaps.backbone import Backbone, cell_places
 from w2b_tf.models.heatmaps.config import RFMaskConfig
 from w2b_tf.models.heatmaps.planes import MAP_BOX, Fields, fixed_height, image_boxes, surroundings
 
+_LONG_ROW = 16_384
+
 
 def anchors(config: RFMaskConfig, rows: int, columns: int) -> np.ndarray:
     """[anchors, 4] for one level, cell by cell."""
@@ -23,6 +26,20 @@ def anchors(config: RFMaskConfig, rows: int, columns: int) -> np.ndarray:
     centres = cell_places(rows, columns)[:, :, None] * MAP_BOX[:2]
     corners = np.concatenate([centres - halves, centres + halves], axis=-1)
     return corners.reshape(-1, 4).astype(np.float32)
+
+
+class WideDense(keras.layers.Dense):
+    """At inference it takes very long rows in parts, because LiteRT would overflow the cache."""
+
+    def call(self, x: Tensor, training: bool = False) -> Tensor:
+        _, rows, width = x.shape
+        if training or width < _LONG_ROW:
+            return super().call(x)
+        count = math.gcd(width, 32)
+        parts = ops.swapaxes(ops.reshape(x, (-1, count, width // count)), 0, 1)
+        products = ops.matmul(parts, ops.reshape(self.kernel, (count, -1, self.units)))
+        total = ops.reshape(ops.sum(products, axis=0), (-1, rows, self.units))
+        return self.activation(total + self.bias)
 
 
 @keras.saving.register_keras_serializable(package="w2b_tf")
@@ -38,7 +55,7 @@ class RFMask(Module):
         self.proposer = convolution(config.backbone.pyramid_width, 3, "proposer", activation="relu")
         self.anchor_score = output(kinds, "anchor_score", -3.0)
         self.anchor_change = output(4 * kinds, "anchor_change")
-        self.hidden = [keras.layers.Dense(width, "relu", name=f"hidden_{i}") for i in range(2)]
+        self.hidden = [WideDense(width, "relu", name=f"hidden_{i}") for i in range(2)]
         self.score = output(1, "score")
         self.change, self.image_change = output(4, "change"), output(4, "image_change")
 
@@ -50,7 +67,7 @@ class RFMask(Module):
         crops = surroundings(features, [proposals, fixed_height(proposals)], self.config.crop)
         x = ops.concatenate([crops, ops.cast(sine_code(proposals / MAP_BOX), crops.dtype)], axis=-1)
         for step in self.hidden:
-            x = step(x)
+            x = step(x, training=training)
         horizontal = moved(proposals, self.change(x))
         projected = image_boxes(horizontal, fixed_height(horizontal))
         guesses = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -10,7 +11,7 @@ import tensorflow as tf
 from w2b_tf.layers.attention import Block
 from w2b_tf.layers.dense import Mlp
 
-Count = int | tf.Tensor  # Of rows in an example.
+Count: TypeAlias = int | tf.Tensor  # Of rows in an example.
 
 
 def value_of(weight: keras.Variable) -> np.ndarray:

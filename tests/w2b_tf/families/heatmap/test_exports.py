@@ -22,6 +22,7 @@ from w2b_tf.families.heatmap.export import log_maps
 from w2b_tf.families.heatmap.scoring import predict
 from w2b_tf.inference.export import Export
 from w2b_tf.inference.runtimes import load_runtime
+from w2b_tf.models.heatmaps import rfmask
 from w2b_tf.models.heatmaps.config import HeatmapStatistics
 from w2b_tf.serving.export.writer import write_version
 from w2b_tf.serving.server.servable import Servable
@@ -145,3 +146,13 @@ ours = ("w2b_tf.models", "w2b_tf.layers", "w2b_tf.ops", "w2b_tf.training", "tens
 print([name for name in sys.modules if name.startswith(ours)])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "(480, 640)\n[]\n"
+
+
+def test_long_rows_taken_in_parts_give_the_plain_product():
+    rng, layer = np.random.default_rng(0), rfmask.WideDense(5, "relu", bias_initializer="ones")
+    x = rng.normal(size=(2, 3, 25_120)).astype(np.float32)
+
+    found = layer(x)
+
+    expected = np.maximum(x.astype(float) @ layer.kernel.numpy() + 1, 0)
+    np.testing.assert_allclose(found, expected, atol=1e-4)

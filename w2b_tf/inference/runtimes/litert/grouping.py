@@ -12,8 +12,9 @@ def group_windows(card: Card, windows: Arrays) -> tuple[Arrays, np.ndarray]:
     how = card.grouping
     assert how
     columns, kept = _merged(card, windows)
-    valid = kept.any(axis=1)
-    counts, slots = kept.sum(axis=1)[valid, None], np.arange(how.max_points)
+    totals = kept.sum(axis=1)
+    valid = totals > 0
+    counts, slots = totals[valid, None], np.arange(how.max_points)
     # Too many points are thinned evenly. Too few are followed by copies of the last.
     ranks = np.minimum(slots * np.maximum(counts, how.max_points) // how.max_points, counts - 1)
     chosen = np.flatnonzero(kept)[ranks + (counts.cumsum(axis=0) - counts)]
