@@ -176,7 +176,7 @@ class BaseRecipe:
                 close = difflib.get_close_matches(key, [*flat, MAX_STEPS], n=1, cutoff=0.0)
                 raise InputError(f"--set {assignment}: not a setting. Did you mean {close[0]}=...?")
             value: Any = None if text.lower() == "none" else text
-            if isinstance(flat[key], tuple):
+            if isinstance(flat[key], tuple | list):
                 value = [item.strip() for item in text.strip("[]()").split(",")]
             group, _, name = key.rpartition(".")
             if name in ("epochs", "steps") and value is not None:

@@ -67,3 +67,10 @@ def test_one_setting_shortens_every_stage_and_the_listed_settings_can_be_typed(n
     assert not recipe.scenes or recipe.scenes.minutes <= 1
     assert w2b(f"train --recipe {name} --set max_steps=3 --list-settings") == 0
     assert recipe_named(name).changed(*capsys.readouterr().out.splitlines()) == recipe
+
+
+def test_a_list_that_is_set_twice_takes_the_later_value():
+    recipe = recipe_named("stream").changed(
+        "input.channels=x,y,z,intensity", "input.channels=x,y,z"
+    )
+    assert recipe.input.channels == ("x", "y", "z")
