@@ -22,6 +22,24 @@ def test_attention_matches_keras():
     np.testing.assert_allclose(ours(x, source, present), expected, atol=1e-5)
 
 
+def test_few_queries_attend_in_training_as_they_do_in_prediction():
+    rng = np.random.default_rng(0)
+    x, source = (tf.constant(rng.normal(size=(2, n, 8)), "float32") for n in (2, 9))
+    present, attention = rng.random((2, 9)) < 0.7, Attention(8, 3, 6, False, 0.0)
+    attention(x, source)
+    assert attention._has_few_queries(x, source)
+
+    def results(training):
+        with tf.GradientTape() as tape:
+            tape.watch([x, source])
+            mixed = attention(x, source, present, training=training)
+            loss = tf.reduce_sum(tf.sin(mixed))
+        return [mixed, *tape.gradient(loss, [x, source, *attention.weights])]
+
+    for found, expected in zip(results(True), results(False), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
 def test_codebook_picks_the_nearest_and_passes_gradients_straight_through():
     embeddings = tf.constant(np.random.default_rng(0).normal(0, 0.05, (20, 3, 4)), "float32")
     codebook = Codebook(7)
