@@ -1,84 +1,12 @@
 """Runs of frames of the person whom the tracker follows, with a label for every frame."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from data_pipeline.channels import Selection
-from data_pipeline.loading.examples import Source
-from data_pipeline.mounting import Mounting, levelled
-from data_pipeline.records import Frame, Piece
-from data_pipeline.tracking.clouds import Clouds, blocks, by_mounting
-from data_pipeline.tracking.scene import Scene
-from data_pipeline.tracking.steps import HINTS, SceneSteps
-from data_pipeline.tracking.tracker import REACH_M
-from data_pipeline.windows import Arrays, Window
-
-
-class Followed(NamedTuple):
-    """Every frame of a source, cut round its leading person and levelled as in prediction."""
-
-    positions: np.ndarray  # In the store.
-    points: np.ndarray  # [all points, channels], frame after frame
-    lengths: np.ndarray
-    time_s: np.ndarray
-    joints: np.ndarray
-    valid: np.ndarray
-    mountings: np.ndarray  # Objects: what each frame was levelled by.
-    hints: np.ndarray
-    opens: np.ndarray  # Whether a frame is the first of a piece, or follows a gap.
-    strayed: np.ndarray  # Whether the tracker was following something else than the label.
-
-    def among(self, positions: np.ndarray) -> "Followed":
-        """For those of whole pieces, which are followed apart."""
-        kept = np.isin(self.positions, positions)
-        masks = {"points": kept.repeat(self.lengths)}
-        return Followed(*(v[masks.get(name, kept)] for name, v in self._asdict().items()))
-
-
-def follow(
-    source: Source, select: Selection, window: Window, steps: SceneSteps, joints: int, most: int
-) -> Followed:
-    """A frame is thinned evenly to `most` points. Without poses, no joint is valid."""
-    store, channels = source.store, source.store.manifest.channels
-    has_poses = store.manifest.skeleton and len(store.manifest.skeleton.joints) == joints
-
-    def follow_piece(piece: Piece) -> Followed:
-        entry, positions = store.entry(piece), store.positions(piece)
-        time_s, scene = store.index["time_s"][positions], Scene(channels, entry.mounting, steps)
-        frames = (
-            Frame(position, at, store.frame(position).points)
-            for position, at in zip(positions.tolist(), time_s.tolist(), strict=True)
-        )
-        clouds, centres, mountings, hints = [], [], [], [np.zeros((0, HINTS), np.float32)]
-        for block in blocks(frames):
-            given, times = Clouds.of([f.points for f in block]), [f.time_s for f in block]
-            view = scene.view(given, times, lead_only=True)
-            clouds += [_thinned(cloud, most) for cloud in view.tracks.clouds]
-            centres += [seen.centre for seen in view.tracks.sightings]
-            mountings += view.mountings
-            hints.append(view.hints)
-        poses = np.zeros((len(positions), joints, 3), np.float32)
-        valid = np.zeros(poses.shape[:2], bool)
-        if has_poses:
-            poses, valid = store.labels(positions)
-            poses = by_mounting(levelled, poses, range(len(poses) + 1), mountings)
-        points = select(np.concatenate([np.zeros((0, len(channels)), np.float32), *clouds]))
-        lengths = np.array([len(cloud) for cloud in clouds], np.int32)
-        opens = ~window.follows(np.diff(time_s, prepend=np.inf), entry.frame_rate)
-        gaps = np.array(centres, float).reshape(-1, 2) - poses[:, 0, :2]
-        strayed = valid[:, 0] & (np.linalg.norm(gaps, axis=1) > REACH_M)
-        views = np.fromiter(mountings, object), np.concatenate(hints)
-        return Followed(positions, points, lengths, time_s, poses, valid, *views, opens, strayed)
-
-    pieces = [piece for piece in source.pieces if piece.start < piece.stop]
-    parts = map(follow_piece, pieces or [Piece(store.manifest.recordings[0].name, 0, 0)])
-    return Followed(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _thinned(cloud: np.ndarray, most: int) -> np.ndarray:
-    return cloud[np.arange(most) * len(cloud) // most] if len(cloud) > most else cloud
+from data_pipeline.loading.following import Followed
+from data_pipeline.mounting import Mounting
+from data_pipeline.windows import Arrays
 
 
 class Sequences:

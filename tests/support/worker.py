@@ -29,8 +29,12 @@ SETTINGS = {
         "model.radar.layers=1",  # Without attention, no shown patch would reach the loss.
         *(f"model.{part}.dropout=0" for part in ("radar", "body", "translator")),
     ],
-    # Muon takes matrices from this width on.
-    "stream": [*TINY_STREAM, "simulated_minutes=0.2", "model.translator.width=96"],
+    "stream": [
+        *TINY_STREAM,
+        "simulated_minutes=0.2",
+        "model.translator.width=96",  # Muon takes matrices from this width on.
+        "model.radar.point_widths=4,8",  # Few ReLUs and maxima, for the reason below.
+    ],
     # With more ReLUs, rounding flips one, and even one process would differ from itself by 1e-3.
     "mars_cnn": [
         *("model.side=4", "model.filters=4,4", "model.hidden=32"),

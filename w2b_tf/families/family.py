@@ -14,6 +14,8 @@ from data_pipeline.loading.examples import Examples, spread_over
 from data_pipeline.options import Options
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import keras
 
     from data_pipeline.captures.profile import Profile
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from w2b_tf.inference.export import Export
     from w2b_tf.serving.export.writer import Graphs
     from w2b_tf.training.recipes import BaseRecipe, RunData
+    from w2b_tf.training.request import Request
     from w2b_tf.training.run import Run
     from w2b_tf.training.stage import Stage
     from w2b_tf.viz.table_formats import Table
@@ -154,6 +157,10 @@ class Family(ABC):
 
     @abstractmethod
     def export_graphs(self, model: Any) -> Graphs: ...
+
+    def open_early(self, request: Request, start_pool: Callable[[], Executor]) -> RunData | None:
+        """Before TensorFlow is imported, it may open the data and set a pool to work on it."""
+        return None
 
     def simulate_scenes(self, recipe: Any, minutes: float, skeleton: Skeleton) -> Dataset:
         """For a recipe that has `scenes`."""

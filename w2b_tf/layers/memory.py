@@ -39,8 +39,8 @@ class TimedGru(Module):
             by_frame = (ops.transpose(x, (1, 0, 2)) for x in (inputs, periods))
             return ops.transpose(_looped(*by_frame, memory, *weights), (1, 0, 2))
         memories = [memory]
-        for frame in zip(*(ops.unstack(x, axis=1) for x in (inputs, periods)), strict=True):
-            memories.append(_step(*frame, memories[-1], *weights).memory)
+        for new, passed in zip(*(ops.unstack(x, axis=1) for x in (inputs, periods)), strict=True):
+            memories.append(_step(new, passed, memories[-1], *weights).memory)
         return ops.stack(memories[1:], axis=1)
 
 

@@ -1,10 +1,12 @@
 """A run's model and its data, for the engine and for users' own code."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch, ordered_batches
@@ -30,6 +32,26 @@ def load_as_trained(
     """In the precision, and on the devices, that training uses."""
     with strategy.scope(), hardware.precision_scope(hardware.precision(run.plan.recipe.runtime)):
         return load_model(run, stages)
+
+
+class StartingModels:
+    """The model that each stage starts from. It is built once, and then set back."""
+
+    def __init__(self, run: Run, strategy: tf.distribute.Strategy) -> None:
+        self._run, self._strategy = run, strategy
+
+    @cached_property
+    def _first(self) -> tuple[keras.Model, list[np.ndarray]]:
+        model = load_as_trained(self._run, self._strategy, ())
+        return model, [variable.numpy() for variable in model.variables]
+
+    def after(self, stages: Iterable[str]) -> keras.Model:
+        model, first = self._first
+        for variable, values in zip(model.variables, first, strict=True):
+            variable.assign(values)
+        for path in weight_files(self._run, list(stages)):
+            load_weights(model, path)
+        return model
 
 
 def load_dataset(run: Run, subset: Subset, size: int, data_folder: Path | None) -> tf.data.Dataset:

@@ -24,6 +24,7 @@ from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.recipes import Runtime
 from w2b_tf.training.stage import Measures, Stage
 from w2b_tf.training.stage_runner import StageRunner
+from w2b_tf.training.steps import StepFunctions
 from w2b_tf.training.tracing import optimised_for
 
 CHECKPOINT = "checkpoint.npz"
@@ -58,12 +59,18 @@ class Loop:
     """Trains a stage from its last checkpoint to its last step."""
 
     def __init__(
-        self, stage: Stage, folder: Path, seed: int, runtime: Runtime, workers: Workers
+        self,
+        stage: Stage,
+        folder: Path,
+        seed: int,
+        runtime: Runtime,
+        workers: Workers,
+        earlier: StepFunctions | None = None,
     ) -> None:
         self._stage, self._folder, self._runtime, self._workers = stage, folder, runtime, workers
-        self._runner = StageRunner(stage, runtime, workers.strategy, seed)
-        optimizers = self._runner.steps.optimizers
-        self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, optimizers)
+        self._runner = StageRunner(stage, runtime, workers.strategy, seed, earlier)
+        self.steps = self._runner.steps
+        self._checkpoint = Checkpoint(folder / CHECKPOINT, stage.model, self.steps.optimizers)
         self.progress = self._checkpoint.restore()
         _ = self._runner.showcase  # Fails now, not after the training, if nothing can validate.
         self._count = len(self._runner.training.examples)

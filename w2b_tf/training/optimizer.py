@@ -38,6 +38,10 @@ class Optimizer:
             self.variables |= moments
             self._moments.append([*moments.values()])
 
+    def reset(self) -> None:
+        for moment in self.variables.values():
+            moment.assign(tf.zeros(moment.shape))
+
     def apply(self, gradients: Sequence[tf.Tensor], step: tf.Tensor, rate: tf.Tensor) -> None:
         """Changes this replica's copies alone, so every replica must give the same gradients."""
         betas, epsilon = [tf.constant(beta) for beta in BETAS], tf.constant(EPSILON)
@@ -72,7 +76,7 @@ class Optimizer:
 
 def _orthogonalised(matrix: tf.Tensor, iterations: int) -> tf.Tensor:
     """Brings all singular values near 1, by Newton and Schulz's iteration."""
-    a, b, c = NEWTON_SCHULZ
+    a, b, c = map(tf.constant, NEWTON_SCHULZ)
     is_tall = matrix.shape[0] > matrix.shape[1]
     x = tf.transpose(matrix) if is_tall else matrix
     x /= tf.sqrt(2 * tf.nn.l2_loss(x)) + 1e-7

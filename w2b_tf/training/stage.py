@@ -59,6 +59,10 @@ class Stage(ABC):
         """Whether `prepare` gives a training example the same values in every epoch."""
         return False
 
+    def has_steps_of(self, earlier: "Stage") -> bool:
+        """Whether that stage's steps, which are already traced, do just what its own would."""
+        return False
+
     def encode_frozen(self, batch: Batch) -> Batch:
         """Runs the frozen parts. The loop keeps the result if the examples repeat."""
         return batch

@@ -17,11 +17,21 @@ class StageRunner:
     """Each part is made when it is first used, so weights can be restored before that."""
 
     def __init__(
-        self, stage: Stage, runtime: Runtime, strategy: tf.distribute.Strategy, seed: int = 0
+        self,
+        stage: Stage,
+        runtime: Runtime,
+        strategy: tf.distribute.Strategy,
+        seed: int = 0,
+        earlier: StepFunctions | None = None,
     ) -> None:
         self.stage, self._strategy, self._seed = stage, strategy, seed
         self._cache_bytes, self._size = runtime.cache_mb * 1e6, stage.schedule.batch
-        self.steps = StepFunctions(stage, strategy, runtime.xla)
+        if earlier and stage.has_steps_of(earlier.stage):
+            self.steps = earlier
+            for optimizer in earlier.optimizers:
+                optimizer.reset()
+        else:
+            self.steps = StepFunctions(stage, strategy, runtime.xla)
 
     @cached_property
     def validation(self) -> InputPipeline:
@@ -36,7 +46,7 @@ class StageRunner:
 
     @cached_property
     def train_step(self) -> Callable[..., tuple[Measures, tf.Tensor]]:
-        return self.steps.training(self.training.encoded, self._seed)
+        return partial(self.steps.training(self.training.encoded), seed=tf.constant(self._seed))
 
     @cached_property
     def validation_step(self) -> Callable[[Batch], Measures]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import keras
@@ -24,8 +25,10 @@ class StepFunctions:
     """Freezes all of the model that the stage does not train."""
 
     def __init__(self, stage: Stage, strategy: tf.distribute.Strategy, xla: bool) -> None:
-        self._stage, self._strategy, self._xla = stage, strategy, xla
+        self.stage, self._strategy, self._xla = stage, strategy, xla
         self._replicas = strategy.num_replicas_in_sync
+        # Each is traced once, though it may serve several stages.
+        self.training, self.validation = cache(self._training), cache(self._validation)
         if self._replicas > 1:
             _share_batch_norms(stage.model, not xla)  # XLA cannot compile across replicas.
         for module in stage.model.layers:
@@ -33,8 +36,8 @@ class StepFunctions:
         with strategy.scope():
             self.optimizers = [Optimizer(module, stage.schedule) for module in stage.rates]
 
-    def training(self, encoded: bool, seed: int = 0) -> Callable[..., tuple[Measures, tf.Tensor]]:
-        """A function of (batch, step, each module's rate) to the measures and gradient norm."""
+    def _training(self, encoded: bool) -> Callable[..., tuple[Measures, tf.Tensor]]:
+        """From (batch, step, each module's rate, seed) to the measures and the gradient norm."""
         # XLA cannot compile across replicas. With several, it gets the networks alone.
         alone = self._replicas == 1
         measure = self._measurer(encoded, training=True, xla=self._xla and not alone)
@@ -45,14 +48,16 @@ class StepFunctions:
         if self._xla and alone:
             descend = tf.function(descend, jit_compile=True, autograph=False)
 
-        def train(batch: Batch, step: tf.Tensor, rates: tf.Tensor) -> tuple[Measures, tf.Tensor]:
+        def train(
+            batch: Batch, step: tf.Tensor, rates: tf.Tensor, seed: tf.Tensor | int = 0
+        ) -> tuple[Measures, tf.Tensor]:
             measures, norm = self._on_replicas(descend, batch, step, rates)
-            self._stage.update(measures.sums, tf.cast(tf.stack([seed, step]), tf.int64))
+            self.stage.update(measures.sums, tf.cast(tf.stack([seed, step]), tf.int64))
             return measures, norm
 
         return tf.function(train, autograph=False)
 
-    def validation(self, encoded: bool) -> Callable[[Batch], Measures]:
+    def _validation(self, encoded: bool) -> Callable[[Batch], Measures]:
         measure = self._measurer(encoded, training=False, xla=self._xla)
 
         def summed(batch: Batch) -> Measures:
@@ -62,8 +67,8 @@ class StepFunctions:
 
     def _measurer(self, encoded: bool, training: bool, xla: bool) -> Callable[[Batch], Measures]:
         def measure(batch: Batch) -> Measures:
-            inputs = batch if encoded else self._stage.encode_frozen(batch)
-            return self._stage.measure(inputs, training)
+            inputs = batch if encoded else self.stage.encode_frozen(batch)
+            return self.stage.measure(inputs, training)
 
         return tf.function(measure, jit_compile=True, autograph=False) if xla else measure
 
@@ -76,13 +81,13 @@ class StepFunctions:
             measures = measure(batch)
             counts = self._all_reduce({name: mean.weight for name, mean in measures.losses.items()})
             loss = sum(
-                self._stage.loss_weights[name] * tf.math.divide_no_nan(mean.total, counts[name])
+                self.stage.loss_weights[name] * tf.math.divide_no_nan(mean.total, counts[name])
                 for name, mean in measures.losses.items()
             )
         # Summed before they are clipped, so that the number of replicas changes nothing.
         gradients = self._all_reduce(tape.gradient(loss, weights))
         norm = tf.linalg.global_norm(tf.nest.flatten(gradients))
-        limit = self._stage.schedule.clip_norm
+        limit = self.stage.schedule.clip_norm
         scale = limit / tf.maximum(norm, limit)
         for i, (optimizer, part) in enumerate(zip(self.optimizers, gradients, strict=True)):
             optimizer.apply([tf.multiply(gradient, scale) for gradient in part], step, rates[i])
@@ -92,7 +97,7 @@ class StepFunctions:
     def _own_dropout(self) -> Iterator[None]:
         """Mirrored seeds would give every replica the same masks. Each moves its own for the
         length of a step, so that one checkpoint still serves any number of replicas."""
-        seeds = dropout_seeds(self._stage.model) if self._replicas > 1 else []
+        seeds = dropout_seeds(self.stage.model) if self._replicas > 1 else []
         replica = tf.distribute.get_replica_context().replica_id_in_sync_group
         offsets = [tf.cast([replica, 0], seed.dtype) for seed in seeds]
         for seed, offset in zip(seeds, offsets, strict=True):

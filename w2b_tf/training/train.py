@@ -9,8 +9,6 @@ import tensorflow as tf
 from absl import logging
 
 from data_pipeline.io.files import remove_drafts, write_arrays, write_json
-from data_pipeline.preparation import write_store
-from data_pipeline.store.manifest import Manifest
 from w2b_tf.ops import native
 from w2b_tf.training import hardware
 from w2b_tf.training import run as runs
@@ -18,17 +16,22 @@ from w2b_tf.training.checkpoint import Progress
 from w2b_tf.training.distributed.preflight import agreed_run, preflight
 from w2b_tf.training.distributed.workers import Workers
 from w2b_tf.training.finetune.weights import copy_starting_model
-from w2b_tf.training.loading import load_as_trained
+from w2b_tf.training.head_start import simulate
+from w2b_tf.training.loading import StartingModels
 from w2b_tf.training.loop import CHECKPOINT, Loop
 from w2b_tf.training.recipes import RunData
 from w2b_tf.training.registry import family_of
 from w2b_tf.training.request import Request
 from w2b_tf.training.run import Plan, Run
 from w2b_tf.training.stage import Stage
+from w2b_tf.training.steps import StepFunctions
 from w2b_tf.training.tracing import optimised_for, quick_tracing
 
 
-def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> Run:
+def train(
+    request: Request, strategy: tf.distribute.Strategy | None = None, data: RunData | None = None
+) -> Run:
+    """`data` is the request's, if the caller has already opened it."""
     strategy = strategy or hardware.default_strategy()
     logging.info(
         "Using %s, %s, %d replica(s) on %s.",
@@ -39,9 +42,9 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
     )
     workers = Workers(strategy)
     with quick_tracing(), preflight(request, workers):
-        workers.lead(_simulate, request)
+        workers.lead(simulate, request)
         family = family_of(request.recipe)
-        data = family.open_data(request.data, request.split, request.recipe, request.extra)
+        data = data or family.open_data(request.data, request.split, request.recipe, request.extra)
         workers.lead(_record_plan, request, data)
         run = agreed_run(request.run, workers)
         logging.info(
@@ -56,11 +59,14 @@ def train(request: Request, strategy: tf.distribute.Strategy | None = None) -> R
         )
         for warning in run.plan.warnings:
             logging.warning("%s", warning)
+        models, earlier = StartingModels(run, strategy), None
         for name in request.stages:
             if run.finished(name):
                 logging.info("%s: already trained.", name)
             else:
-                _train_stage(name, run, data, workers)
+                model = models.after(run.plan.recipe.stages()[name].parents)
+                stage = family.make_stage(name, model, data, run.plan.recipe)
+                earlier = _train_stage(name, stage, run, workers, earlier)
     return run
 
 
@@ -68,18 +74,6 @@ def tensorboard_command(run: Run) -> str:
     beside_python = Path(sys.executable).with_name("tensorboard")
     program = beside_python if beside_python.exists() else "tensorboard"
     return shlex.join([str(program), "--logdir", str(run.folder.resolve() / "stages")])
-
-
-def _simulate(request: Request) -> None:
-    family = family_of(request.recipe)
-    if request.simulate:
-        logging.info("No --data was given, so simulating some.")
-        write_store(family.task.demo_data(), request.data, "simulated")
-    skeleton = Manifest.read(request.data).skeleton
-    if request.scene_minutes and skeleton:
-        logging.info("Simulating %g minutes of other people to train on.", request.scene_minutes)
-        scenes = family.simulate_scenes(request.recipe, request.scene_minutes, skeleton)
-        write_store(scenes, request.extra["simulation"][0], "simulated")
 
 
 def _record_plan(request: Request, data: RunData) -> None:
@@ -116,16 +110,18 @@ def _record_plan(request: Request, data: RunData) -> None:
     write_json(request.run / runs.RECORD, runs.Record(runs.FORMAT_VERSION, plan, plan.stage_keys()))
 
 
-def _train_stage(name: str, run: Run, data: RunData, workers: Workers) -> None:
+def _train_stage(
+    name: str, stage: Stage, run: Run, workers: Workers, earlier: StepFunctions | None
+) -> StepFunctions:
     plan, folder = run.plan, run.stage_folder(name)
     workers.lead(lambda: folder.mkdir(parents=True, exist_ok=True))
     workers.lead(remove_drafts, folder)
-    model = load_as_trained(run, workers.strategy, plan.recipe.stages()[name].parents)
     seed = zlib.crc32(f"{plan.seed}/{name}".encode()) >> 1
-    stage = plan.family.make_stage(name, model, data, plan.recipe)
-    done = Loop(stage, folder, seed, plan.recipe.runtime, workers).run(name, plan.settings())
+    loop = Loop(stage, folder, seed, plan.recipe.runtime, workers, earlier)
+    done = loop.run(name, plan.settings())
     with optimised_for(done.step):
         workers.lead(_finish_stage, stage, done, folder, plan)
+    return loop.steps
 
 
 def _finish_stage(stage: Stage, done: Progress, folder: Path, plan: Plan) -> None:

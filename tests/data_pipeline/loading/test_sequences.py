@@ -1,3 +1,4 @@
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,8 @@ import tensorflow as tf
 from data_pipeline.channels import Channels
 from data_pipeline.loading.augmentation import vary_body, vary_radar
 from data_pipeline.loading.examples import Source
-from data_pipeline.loading.sequences import Mixture, Sequences, follow
+from data_pipeline.loading.following import Rules, begin, follow
+from data_pipeline.loading.sequences import Mixture, Sequences
 from data_pipeline.mounting import Mounting
 from data_pipeline.preparation import write_store
 from data_pipeline.records import TI_CHANNELS, Dataset, Piece
@@ -26,7 +28,9 @@ def sequences(folder, scene=SCENE, **options):
     write_store(Dataset([scene]), folder, "test")
     source = Source(Store(folder), [Piece(scene.name, 0, 10), Piece(scene.name, 10, 12)])
     select = source.selection(Channels(TI_CHANNELS, "linear"))
-    return Sequences(follow(source, select, Window(3, 20), SceneSteps(), 22, 128), 3, **options)
+    return Sequences(
+        follow(source, select, Rules(Window(3, 20), SceneSteps(), 22, 128)), 3, **options
+    )
 
 
 def frames_of(batch):
@@ -117,3 +121,22 @@ def test_other_radars_lose_whole_channels_at_the_given_rate():
     points = vary_radar(batch, SEED, noise_m=0, channel_dropout=0.2, speed=0)["points"].numpy()
     assert (points == points[:, :1, :1]).all()
     assert points.mean(axis=(0, 1, 2)) == pytest.approx([1, 1, 1, 0.8, 0.8], abs=0.03)
+
+
+def test_pieces_are_followed_alike_alone_among_others_and_by_a_pool_even_if_it_breaks(tmp_path):
+    write_store(Dataset([SCENE]), tmp_path / "data", "test")
+    store, pieces = Store(tmp_path / "data"), [Piece(SCENE.name, i, i + 4) for i in (0, 4, 8)]
+    source, rules = Source(store, pieces), Rules(Window(3, 20), SceneSteps(), 22, 16)
+    select = source.selection(Channels(TI_CHANNELS[:4], None))
+    whole, outer = follow(source, select, rules), Source(store, pieces[::2])
+    assert whole.lengths.max() == 16
+    np.testing.assert_equal(
+        whole.among(store.all_positions(outer.pieces)), follow(outer, select, rules)
+    )
+
+    with ThreadPoolExecutor(1) as pool:
+        begun = begin(source, rules, pool)
+    begun[pieces[1]], begun[pieces[2]] = Future(), Future()  # The last is never started.
+    begun[pieces[1]].set_exception(BrokenExecutor())
+    np.testing.assert_equal(follow(source, select, rules, begun), whole)
+    assert not begun

@@ -1,7 +1,12 @@
 """Train a run's stages, fine-tune a model, or go on from the last checkpoint."""
 
+import atexit
+import gc
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from w2b_tf.console import import_tensorflow
@@ -58,6 +63,19 @@ def add_flags(parser: ArgumentParser) -> None:
         add(flag, type=Path, metavar="DATA", help=f"{what}; repeatable", **repeatable)
 
 
+def _import_for_good() -> None:
+    """Collecting garbage among TensorFlow's modules would take seconds, also at the exit."""
+    if "tensorflow" not in sys.modules:
+        gc.disable()
+        try:
+            import_tensorflow()
+        finally:
+            gc.freeze()
+            gc.enable()
+        # A last collection would also finalise a strategy's thread pool after its pipes, noisily.
+        atexit.register(gc.freeze)
+
+
 def run(flags: Namespace) -> None:
     from w2b_tf.training.distributed.cluster import read_cluster, require_private
     from w2b_tf.training.request import make_request
@@ -71,12 +89,15 @@ def run(flags: Namespace) -> None:
         return
     if cluster:
         require_private(cluster, flags.private_network)
-    request = ask()
-    import_tensorflow()
-    from w2b_tf.training.distributed.workers import join
-    from w2b_tf.training.train import tensorboard_command, train
+    from w2b_tf.training.head_start import head_start
 
-    trained = train(request, join(cluster) if cluster else None)
+    is_alone = not cluster and find_spec("tensorflow")
+    with head_start(ask()) if is_alone else nullcontext((ask(), None)) as (request, data):
+        _import_for_good()
+        from w2b_tf.training.distributed.workers import join
+        from w2b_tf.training.train import tensorboard_command, train
+
+        trained = train(request, join(cluster) if cluster else None, data)
     if cluster and cluster.own:
         print(f"Run: {trained.folder}\nWorker 0 prints its figures.")
         return

@@ -19,10 +19,12 @@ from w2b_tf.training.loading import load_as_trained
 from w2b_tf.training.recipes import RunData
 from w2b_tf.training.run import Run
 from w2b_tf.training.stage_runner import StageRunner
+from w2b_tf.training.tracing import quick_tracing
 
 COUNTED_BATCHES = 8  # To average over, where the batches' shapes differ.
 
 
+@quick_tracing()
 def measure_costs(
     run: Run, data_folder: Path, known: Mapping[str, StageCost], counts_cpu_memory: bool
 ) -> Costs:

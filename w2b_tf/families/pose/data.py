@@ -16,7 +16,6 @@ from data_pipeline.records import Subset
 from data_pipeline.skeletons import joint_map
 from data_pipeline.store.points import LabelLevel, Store
 from w2b_tf.models.config import BaseInput, InputConfig, PoseStatistics
-from w2b_tf.models.grouping import compressed
 
 SAMPLED_FRAMES = 4096
 _WINDOWS = {"scene": StoredWindows, "tracked": TrackedWindows, "authors": AuthorsWindows}
@@ -116,6 +115,8 @@ def find_statistics(data: PoseData, config: Any, level: bool) -> tuple[PoseStati
 
     They are from training frames only, and rounded so that every machine finds the same.
     """
+    from w2b_tf.models.grouping import compressed  # The data itself opens without TensorFlow.
+
     store, channels = data.store, data.channels(config)
     select = data.source("train").selection(channels)
     for extra in (*data.unlabelled, *data.simulation):

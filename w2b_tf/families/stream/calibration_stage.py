@@ -6,9 +6,9 @@ Only the widening is kept.
 """
 
 import functools
+from dataclasses import replace
 
 import numpy as np
-import tensorflow as tf
 
 from data_pipeline.loading.batching import ordered_batches
 from data_pipeline.loading.examples import Examples, Source
@@ -16,6 +16,10 @@ from data_pipeline.records import Subset
 from data_pipeline.windows import Arrays
 from w2b_tf.families.stream.sequence_stages import COVERAGE, StreamLocalizationStage
 from w2b_tf.models.weights import named_arrays
+from w2b_tf.training.stage import Stage
+
+_OUTSIDE_A_STEP = ("steps", "epochs", "validations", "simulated_share", "labelled_share")
+_BATCHES_AT_ONCE = 8  # To fit the widening in a few eager calls, which cost less than a trace.
 
 
 class CalibrationStage(StreamLocalizationStage):
@@ -31,6 +35,12 @@ class CalibrationStage(StreamLocalizationStage):
         if held_out:
             return self.data.sequences(config, source, end_to_end=True)
         return self.data.training_sequences(config, source, self.schedule)
+
+    def has_steps_of(self, earlier: Stage) -> bool:
+        if type(earlier) is not StreamLocalizationStage or earlier.model is not self.model:
+            return False
+        own = {name: getattr(self.schedule, name) for name in _OUTSIDE_A_STEP}
+        return replace(earlier.schedule, **own) == self.schedule
 
     def _people(self) -> list[str]:
         store, pieces = self.data.source("train")
@@ -50,11 +60,11 @@ def fit_widening(stage: StreamLocalizationStage, best: Arrays, share: float) -> 
     for weight in model.weights:
         if weight.path in best:
             weight.assign(best[weight.path])
-    predict = tf.function(stage.predict, autograph=False, reduce_retracing=True)
-    shortfalls = []
+    examples, shortfalls = stage.examples("validation"), []
+    size = min(_BATCHES_AT_ONCE * stage.schedule.batch, len(examples))
     prepare = functools.partial(stage.prepare, training=False)
-    for batch in ordered_batches(stage.examples("validation"), stage.schedule.batch, prepare):
-        predicted = predict(batch)
+    for batch in ordered_batches(examples, size, prepare):
+        predicted = stage.predict(batch)
         squares = np.square(predicted["joints"] - batch["joints"]).sum(axis=-1)
         shortfall = squares - np.square(predicted["own_radius"])
         shortfalls.append(np.ma.masked_where(batch["joint_weights"] == 0, shortfall))

@@ -1,12 +1,15 @@
 """A streaming model's data: sequences of the tracked person, and what it takes from them."""
 
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from data_pipeline.loading.examples import Source
-from data_pipeline.loading.sequences import Followed, Mixture, Sequences, follow
+from data_pipeline.loading.following import Begun, Followed, Rules, begin, follow
+from data_pipeline.loading.sequences import Mixture, Sequences
 from data_pipeline.records import Subset
 from data_pipeline.tracking.tracker import near
 from w2b_tf.families.pose.data import SAMPLED_FRAMES, PoseData, sampled
@@ -15,11 +18,16 @@ from w2b_tf.models.config import PoseStatistics
 from w2b_tf.models.stream.config import StreamInput
 
 SPARE_POINTS = 2  # A dense frame keeps this many times what the model takes, to choose among.
+POOLED_FRAMES = 8000  # Fewer are tracked sooner than a process starts.
 
 
 class StreamData(PoseData):
     @cached_property
     def _followed(self) -> dict[tuple, Followed]:
+        return {}
+
+    @cached_property
+    def _begun(self) -> dict[tuple, Begun]:
         return {}
 
     def sequences(
@@ -40,18 +48,29 @@ class StreamData(PoseData):
             upright=source in self.upright,
         )
 
+    def begin_following(self, config: StreamInput, start_pool: Callable[[], Executor]) -> None:
+        """In the order that the stages need them."""
+        sources = [self.source("train"), *self.unlabelled, self.source("validation")]
+        sources += [*self.simulation, *self.labelled, *self.upright]
+        if sum(p.stop - p.start for source in sources for p in source.pieces) >= POOLED_FRAMES:
+            pool = start_pool()
+            for source in sources:
+                self._begun[_key(config, source)] = begin(source, self._rules(config), pool)
+
+    def _rules(self, config: StreamInput) -> Rules:
+        sizes = len(self.skeleton.joints), SPARE_POINTS * config.max_points
+        return Rules(config.window, config.scene, *sizes)
+
     def _follow(self, config: StreamInput, source: Source) -> Followed:
         """Once for all stages: the tracker takes longer than some of them."""
-        key = source.store, tuple(source.pieces), replace(config, frames=1)
-        own = self.source("train")
+        key, own = _key(config, source), self.source("train")
         if source.store is own.store and set() < set(source.pieces) < set(own.pieces):
             return self._follow(config, own).among(own.store.all_positions(source.pieces))
         if key not in self._followed:
             # Another radar may lack what the model learns to do without.
             optional = config.channels[3:] if source in (*self.labelled, *self.upright) else ()
             select = source.selection(self.channels(config), optional)
-            sizes = len(self.skeleton.joints), SPARE_POINTS * config.max_points
-            self._followed[key] = follow(source, select, config.window, config.scene, *sizes)
+            self._followed[key] = follow(source, select, self._rules(config), self._begun.get(key))
         return self._followed[key]
 
     def training_sequences(
@@ -80,6 +99,10 @@ class StreamData(PoseData):
         parts = [self.sequences(config, s, end_to_end=subset != "train") for s in sources]
         self._require(len(parts[0]), subset)
         return Mixture([(part, len(part)) for part in parts])
+
+
+def _key(config: StreamInput, source: Source) -> tuple:
+    return source.store, tuple(source.pieces), replace(config, frames=1)
 
 
 def with_body(statistics: PoseStatistics, data: PoseData) -> PoseStatistics:

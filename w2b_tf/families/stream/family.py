@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from w2b_tf.inference.card import Card, Streaming
 from w2b_tf.models.config import PoseStatistics
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import keras
 
     from data_pipeline.loading.batching import Batch
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from w2b_tf.evaluation.pose.analysis import Predictions
     from w2b_tf.families.stream.data import StreamData
     from w2b_tf.serving.export.writer import Graphs
+    from w2b_tf.training.request import Request
     from w2b_tf.training.stage import Stage
 
 _LEG_SETTINGS = ("stride_weight", "rhythm_weight", "settling_s")
@@ -44,6 +47,11 @@ class StreamFamily(PoseFamily):
         from w2b_tf.families.stream.data import StreamData
 
         return StreamData.open(folder, split, extra)
+
+    def open_early(self, request: Request, start_pool: Callable[[], Executor]) -> StreamData:
+        data = self.open_data(request.data, request.split, request.recipe, request.extra)
+        data.begin_following(cast("StreamRecipe", request.recipe).input, start_pool)
+        return data
 
     def find_statistics(self, data: Any, recipe: Any) -> tuple[PoseStatistics, Profile]:
         from w2b_tf.families.pose.data import find_statistics

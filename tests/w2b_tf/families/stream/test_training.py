@@ -16,7 +16,8 @@ from data_pipeline.simulate.scenes import simulate_activity
 from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from data_pipeline.store.points import Store
-from tests.support import TINY_STREAM, stage_of, stage_weights, w2b
+from tests.support import TINY_STREAM, copy_run, stage_of, stage_weights, w2b
+from tests.support.speed import with_grappler
 from w2b_tf.families.stream.data import StreamData
 from w2b_tf.families.stream.prediction import predict
 from w2b_tf.families.stream.presets import STREAM
@@ -53,6 +54,30 @@ def test_each_stage_keeps_only_what_it_trains(stream_run):
         "localization": {"radar_tokenizer", "translator", "localizer"},
         "calibration": {"calibration"},
     }
+
+
+def test_a_stage_on_anothers_model_and_steps_equals_one_trained_alone_with_a_head_start(
+    stream_run, tmp_path, monkeypatch
+):
+    alone = copy_run(stream_run, tmp_path / "run", without=["calibration"])
+    monkeypatch.setattr("w2b_tf.families.stream.data.POOLED_FRAMES", 0)
+    with with_grappler():
+        assert w2b(f"train --run {alone.folder}") == 0
+    runs = alone, stream_run
+    np.testing.assert_equal(*(stage_weights(run, "calibration") for run in runs))
+    np.testing.assert_equal(*(run.result("calibration").validation for run in runs))
+
+
+def test_calibration_takes_localizations_steps_unless_a_setting_changes_them(
+    stream_run, model, data
+):
+    def shares(setting):
+        recipe = stream_run.plan.recipe.changed(f"calibration.{setting}")
+        ours, earlier = (stage_of(n, model, data, recipe) for n in ("calibration", "localization"))
+        return ours.has_steps_of(earlier)
+
+    assert shares("steps=7")
+    assert not any(map(shares, ("pose_weight=2", "clip_norm=2", "optimizer=adamw")))
 
 
 def test_calibration_measures_a_training_person_whom_its_twin_never_sees(stream_run, data):
