@@ -1,25 +1,31 @@
-"""Foresees the time and disk that a recipe's runs take, from a few timed steps of each stage."""
+"""Times a few steps of each stage, and foresees from them the time and disk that runs take."""
 
 import math
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from data_pipeline.preparation import write_store
 from data_pipeline.simulate.scenes import simulate_activity
 from data_pipeline.simulate.settings import Radar
 from data_pipeline.store.manifest import Manifest
-from w2b_tf.studies.work import Need, Needs, folder_bytes, trial_run
+from w2b_tf.studies.work import TRIAL_MINUTES, Need, Needs, folder_bytes, trial_run
 from w2b_tf.training import hardware
 from w2b_tf.training.loading import load_as_trained
 from w2b_tf.training.loop import LOG_EVERY
 from w2b_tf.training.recipes import RunData
-from w2b_tf.training.request import Request
+from w2b_tf.training.registry import family_of, recipe_named
+from w2b_tf.training.request import Request, make_request
 from w2b_tf.training.run import Run
 from w2b_tf.training.stage_runner import StageRunner
+from w2b_tf.training.tracing import quick_tracing
 
 WARM_STEPS = 5  # They use up the batches that were loaded while the first step was traced.
 TIMED_STEPS = 30
@@ -44,6 +50,33 @@ def _need(times: np.ndarray, disk_bytes: float = 0) -> Need:
     return Need(float(times[0]), float(times[1]), disk_bytes)
 
 
+@contextmanager
+def untrained_run(recipe: str, settings: Sequence[str], data: Path | None = None) -> Iterator[Run]:
+    """To time. Without `data`, it has a few simulated scenes."""
+    with tempfile.TemporaryDirectory() as folder:
+        if data is None:
+            data, task = Path(folder, "data"), family_of(recipe_named(recipe)).task
+            write_store(task.simulate(data, TRIAL_MINUTES, seed=0), data, "simulated")
+        request = make_request(Path(folder, "run"), data, recipe=recipe, settings=settings)
+        with trial_run(request) as run:
+            yield run
+
+
+def stage_runner(name: str, run: Run, data: RunData) -> StageRunner:
+    """With untrained weights, which take as long as any."""
+    recipe, strategy = run.plan.recipe, hardware.default_strategy()
+    stage = run.plan.family.make_stage(name, load_as_trained(run, strategy, ()), data, recipe)
+    return StageRunner(stage, recipe.runtime, strategy)
+
+
+@quick_tracing()
+def seconds_per_step(run: Run) -> dict[str, float]:
+    """By stage, with the loading of its batches."""
+    data, names = run.open_data(), run.plan.recipe.stages()
+    return {name: float(_time_steps(stage_runner(name, run, data))[1][0]) for name in names}
+
+
+@quick_tracing()
 def time_recipe(requests: Sequence[Request], names: Iterable[str]) -> dict[str, Needs]:
     """By split, for one request of each. The stages of these names are timed on the first."""
     needs: dict[str, Needs] = {}
@@ -76,16 +109,14 @@ def _scenes(run: Run) -> Need:
 
 class _Pace:
     def __init__(self, name: str, run: Run, data: RunData) -> None:
-        recipe, strategy, watch = run.plan.recipe, hardware.default_strategy(), _Watch()
-        model = load_as_trained(run, strategy, ())
-        self._stage_for = lambda data: run.plan.family.make_stage(name, model, data, recipe)
-        stage = self._stage_for(data)
-        runner = StageRunner(stage, recipe.runtime, strategy)
+        plan, watch = run.plan, _Watch()
+        runner = stage_runner(name, run, data)
+        stage = runner.stage
+        self._stage_for = lambda data: plan.family.make_stage(name, stage.model, data, plan.recipe)
         shown, _, validate = runner.showcase, runner.train_step, runner.validation_step
         self._building = watch.lap()
 
-        steps = range(WARM_STEPS + TIMED_STEPS)
-        tracing, self._step = _time(runner.idle_step, lambda: runner.training_batches(steps))
+        tracing, self._step = _time_steps(runner)
         self.counting = _need(tracing)  # Counting FLOPs traces the step again.
         self._tracing_validation, self._batch = _time(
             validate, lambda: cycle(runner.validation_batches)
@@ -114,6 +145,10 @@ class _Pace:
     def _validation(self, data: RunData) -> np.ndarray:
         stage = self._stage_for(data)
         return self._batch * stage.schedule.steps_per_epoch(len(stage.examples("validation")))
+
+
+def _time_steps(runner: StageRunner) -> tuple[np.ndarray, np.ndarray]:
+    return _time(runner.idle_step, lambda: runner.training_batches(range(WARM_STEPS + TIMED_STEPS)))
 
 
 def _time(

@@ -1,6 +1,6 @@
 import json
 
-from tests.support import TINY
+from tests.support import STAGES, TINY
 from w2b_tf.cli.commands import doctor
 from w2b_tf.cli.main import run
 from w2b_tf.ops import native
@@ -34,3 +34,17 @@ def test_benchmark_times_each_runtime_of_a_model_that_reads_no_intensity(capsys)
     seconds = json.loads(capsys.readouterr().out)["seconds_per_batch"]
     assert list(seconds) == ["saved_model", "litert"]
     assert min(seconds.values()) > 0
+
+
+def test_benchmark_times_a_training_step_of_each_stage(capsys):
+    settings = [f"--set={setting}" for setting in TINY]
+    assert run(["benchmark", "--train", "--batch=3", "--json", *settings]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["batch"] == dict.fromkeys(STAGES, 3)
+    assert tuple(report["seconds_per_step"]) == STAGES
+    assert min(report["seconds_per_step"].values()) > 0
+
+
+def test_benchmark_takes_data_only_for_training(simulated, capsys):
+    assert run(["benchmark", f"--data={simulated}"]) == 1
+    assert "only for --train" in capsys.readouterr().err
