@@ -78,7 +78,8 @@ def live(
     of a replay, and `record` names a file to record the board to. `options` are the other flags of
     `w2b live`, such as `height`, `tilt`, `cfg`, `command_port` and `data_port`. If your loop is too
     slow, frames are dropped unless `every_frame` is set. Leaving the loop stops the board,
-    unless it runs People Tracking, which could not start again without a reset.
+    unless it runs People Tracking, which could not start again without a reset. Each frame has
+    its `unix_time_s`.
     """
     from data_pipeline.boards.board import Choice, connected
     from data_pipeline.formats import read_and_describe
@@ -138,15 +139,20 @@ def evaluate(
     return evaluate(_finished(run, "evaluate"), subset, data)
 
 
-def export(run: Run | StrPath | None, out: StrPath) -> Path:
+def export(run: Run | StrPath | None, out: StrPath, *, int8: bool = False) -> Path:
     """Exports a finished run as the next version in `out`, and returns that version's folder.
 
-    If `run` is None, it exports the shipped model.
+    If `run` is None, it exports the shipped model. `int8` quantizes a run's LiteRT network.
     """
+    from data_pipeline.errors import InputError
     from w2b_tf.serving.export import export
     from w2b_tf.serving.export.publishing import export_shipped
 
-    return export_shipped(Path(out)) if run is None else export(_finished(run, "export"), out)
+    if run is not None:
+        return export(_finished(run, "export"), out, int8=int8)
+    if int8:
+        raise InputError("--int8 needs a RUN. The shipped model is exported only as it is.")
+    return export_shipped(Path(out))
 
 
 def load_model(run: Run | StrPath) -> keras.Model:

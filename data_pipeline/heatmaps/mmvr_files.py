@@ -43,8 +43,9 @@ def frame_path(folder: Path, number: int, kind: str) -> Path:
 
 def frame_numbers(folder: Path, kind: str = "radar") -> np.ndarray:
     """Of the frames that have this kind of file. They need not start at 0, and may skip."""
-    matches = map(_FILE.fullmatch, os.listdir(folder))
-    return np.array(sorted(int(m[1]) for m in matches if m and m[2] == kind), np.int64)
+    with os.scandir(folder) as entries:  # One at a time: a night has a million.
+        matches = (_FILE.fullmatch(entry.name) for entry in entries)
+        return np.sort(np.fromiter((int(m[1]) for m in matches if m and m[2] == kind), np.int64))
 
 
 def read_recording(folder: Path, frame_rate: float | None = None) -> HeatmapRecording:

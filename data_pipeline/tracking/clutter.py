@@ -69,7 +69,8 @@ class Background:
 
     def _age(self, elapsed_s: float | None) -> None:
         if elapsed_s is None:
-            self._forget()
+            if self._frames:
+                self._forget()
             return
         # Loggers leave empty frames out, and a gap says nothing new about the furniture.
         self._weight *= math.exp(min(elapsed_s, 1.0) / MEMORY_S)

@@ -28,7 +28,7 @@ _SCRIPTS = "from tools.benchmarks.interface_scripts import *; "
 class Job(NamedTuple):
     name: str
     line: str  # After `w2b`, or Python if it has a bracket. A script prints its first result.
-    count: int = 0
+    frames: int = 0
     writes: str = ""  # Removed before each run.
     streams: bool = False  # Whether its first line is its first result. If not, its end is.
 
@@ -170,7 +170,7 @@ def _write_captures(folder: Path, seconds: int, mars: Path) -> None:
 
 
 def _row(job: Job, size: str, cost: Cost, other: Cost | None = None) -> list[str]:
-    rate = f"{job.count / cost.total_s:,.0f}" if job.count else ""
+    rate = f"{job.frames / cost.total_s:,.0f}" if job.frames else ""
     row = [
         job.name,
         size,

@@ -4,8 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import w2b_tf
-from data_pipeline.errors import InputError
-from w2b_tf.console import import_tensorflow
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -19,16 +17,4 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    print(f"Wrote {_int8(flags) if flags.int8 else w2b_tf.export(flags.run, flags.out)}")
-
-
-def _int8(flags: Namespace) -> Path:
-    from w2b_tf.serving.export import export
-    from w2b_tf.training.run import Run
-
-    if flags.run is None:
-        raise InputError("--int8 needs a RUN. The shipped model is exported only as it is.")
-    opened = Run(flags.run)
-    opened.require_finished("export")
-    import_tensorflow()
-    return export(opened, flags.out, int8=True)
+    print(f"Wrote {w2b_tf.export(flags.run, flags.out, int8=flags.int8)}")

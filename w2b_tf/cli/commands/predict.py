@@ -48,7 +48,7 @@ def run(flags: Namespace) -> None:
         raise InputError(f"With this model, --format is one of {', '.join(task.output_formats)}.")
     options, outs = reading_options(flags), _outputs(flags, flags.format or task.output_formats[0])
     asked = options, flags.angles, flags.picture, flags.room
-    jobs = [Prediction(*pair, *asked) for pair in outs.items()]
+    jobs = [Prediction(capture, out, *asked) for capture, out in outs.items()]
     for job in jobs:
         check_targets(task.targets(job), job.capture, flags.overwrite)
     estimator, failed = functools.cache(lambda: load_estimator(flags, export)), []

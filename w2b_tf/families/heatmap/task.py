@@ -55,7 +55,8 @@ class DetectionTask(Task):
         return HeatmapEstimator(export, runtime)
 
     def targets(self, job: Prediction) -> list[Path]:
-        given = {**vars(job.options), "frame_rate": None, "angles": job.angles or None}
+        given = {**vars(job.options), "frame_rate": None}
+        given |= {"angles": job.angles or None, "room": job.room or None}
         for name, value in given.items():
             if value is not None:
                 raise InputError(f"--{name} does not apply to a model for heatmaps. Leave it out.")

@@ -53,7 +53,7 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
         main = max(tracks, key=lambda number: len(tracks[number]))
         # The last estimate is the best, and one floor keeps the markers from jumping.
         mounting = context.mounting or mountings[main] or Mounting(LEVEL_HEIGHT_M)
-        texts = {}
+        texts: dict[Path, Iterator[str]] = {}
         for number, track in sorted(tracks.items(), key=lambda pair: (pair[0] != main, pair[0])):
             markers = path if number == main else path.with_stem(f"{path.stem}_person{number}")
             details = markers.with_name(f"{markers.stem}_details.sto")

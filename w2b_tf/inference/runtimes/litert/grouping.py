@@ -58,27 +58,6 @@ def _merged(card: Card, windows: Arrays) -> tuple[np.ndarray, np.ndarray]:
     return columns.reshape(len(columns), *shape), kept.reshape(shape)
 
 
-def cap_frame(points: np.ndarray, length: int, elapsed_s: float, most: int) -> tuple[Arrays, bool]:
-    """A streaming network's inputs, and whether the frame is sound. If not, it counts as empty."""
-    sizes = np.abs(points[: max(length, 0)])
-    sound = 0 <= length <= len(points) and (length == 0 or abs(elapsed_s) < LARGEST_VALUE)
-    sound = sound and bool((sizes.sum(axis=1, dtype=float) < LARGEST_VALUE).all())
-    chosen = _choose((sizes[:, :3].sum(axis=1) > 1e-8) & sound, most)
-    padded = np.zeros((1, 1, most, points.shape[1]), np.float32)
-    padded[0, 0, : len(chosen)] = points[chosen]
-    frame = {
-        "points": padded,
-        "present": (np.arange(most) < len(chosen)).astype(np.float32)[None, None],
-        "elapsed_s": np.full((1, 1), elapsed_s if len(chosen) else 0, np.float32),
-    }
-    return frame, sound
-
-
-def _choose(kept: np.ndarray, most: int) -> np.ndarray:
-    chosen = np.flatnonzero(kept)
-    return chosen[np.arange(most) * len(chosen) // most] if len(chosen) > most else chosen
-
-
 def _statistics(values: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Of x, y, z and intensity [4, batch, points], whose padding repeats a real point."""
     shares = present / present.sum(axis=1, keepdims=True)
