@@ -11,7 +11,8 @@ import numpy as np
 from PIL import Image
 from pycocotools import mask as rle
 
-from data_pipeline.camera.coco_file import Annotation, RunLengths, read_coco
+from data_pipeline.camera import curation
+from data_pipeline.camera.coco_file import Annotation, CocoFile, Lens, RunLengths, read_coco
 from data_pipeline.camera.depth import estimate_radar_boxes
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import CAMERA, HEIGHT, IMAGE_SHAPE, WIDTH, Camera
@@ -19,8 +20,7 @@ from data_pipeline.heatmaps.mmvr_files import read_origin
 from data_pipeline.heatmaps.records import KEYPOINTS, HeatmapRecording, People
 from data_pipeline.options import Options
 
-MIN_SCORE = 0.5
-MOST_EXCLUDED = 0.5  # The share of a box that may lie in an excluded region.
+MOST_APART_S = 0.06  # Between a frame and its image, unless the frames are further apart.
 
 _CORNER = np.array([WIDTH, HEIGHT])
 
@@ -39,13 +39,14 @@ class _Labels:
         self.notes: list[str] = []
         file = read_coco(path)
         with self._error_context():
-            person, size, numbers = file.person(), file.image_size(), file.image_numbers()
-            numbers = {key: n - (options.first_image or 0) for key, n in numbers.items()}
-            self._labelled = self._frames_covered(set(numbers.values()), bool(file.images))
+            person, size = file.person(), file.image_size()
+            frames = self._frames_of_images(file, options.first_image or 0, recording.frame_rate)
+            covered = {number for own in frames.values() for number in own}
+            self._labelled = self._frames_covered(covered, bool(file.images))
         every = {i: a for i, a in enumerate(file.annotations) if a.category_id == person.id}
         self._read_conventions(list(every.values()), person.keypoints)
         has_radar_boxes = all(a.horizontal_box and a.vertical_box for a in every.values())
-        camera = self._camera(size, recording, options, has_radar_boxes)
+        camera = self._camera(size, file.w2b_camera, recording, options, has_radar_boxes)
         is_assumed = camera is CAMERA
         self._scale = np.array([CAMERA.fx / camera.fx, CAMERA.fy / camera.fy])
         self._shift = (CAMERA.cx, CAMERA.cy) - self._scale * (camera.cx, camera.cy)
@@ -53,24 +54,57 @@ class _Labels:
         self._kept: dict[int, list[tuple[int, Annotation, np.ndarray]]] = defaultdict(list)
         for i, annotation in every.items():
             with self._error_context(i):
-                if annotation.image_id not in numbers:
+                if annotation.image_id not in frames:
                     raise InputError(f"its image, {annotation.image_id!r}, is not in `images`")
-                box, number = self._box(annotation), numbers[annotation.image_id]
+                box = self._box(annotation)
                 if not size and is_assumed and (box[2:] > 1.25 * _CORNER).any():
                     raise InputError(f"lies outside {WIDTH} x {HEIGHT} pixels. Give --intrinsics")
             seen = self._moved(box).clip(0, np.tile(_CORNER, 2))
-            if loss := self._loss(annotation, number, box, seen, options):
-                self.losses[loss] += 1
-            else:
-                self._kept[number].append((i, annotation, seen))
+            for number in frames[annotation.image_id]:
+                if loss := self._loss(annotation, number, box, seen, options):
+                    self.losses[loss] += 1
+                else:
+                    self._kept[number].append((i, annotation, seen))
         if not self._kept:
-            why = ", ".join(f"{n} {loss.replace('_', ' ')}" for loss, n in self.losses.items())
+            why = curation.in_words(self.losses)
             raise InputError(
                 f"{path}: no person is left ({why or 'it has none'}). Check the file, --min_score "
                 "and --exclude."
             )
         if not has_radar_boxes:
             self.notes.append("The radar boxes are estimated from the image boxes and the maps.")
+
+    def _frames_of_images(
+        self, file: CocoFile, first: int, rate: float
+    ) -> dict[int | str, list[int]]:
+        """By id. Images with no times count as the radar's frames do. If they have times, each
+        frame takes the nearest, so an image may serve several frames or none."""
+        numbers = file.image_numbers()
+        if not (times := file.image_times()):
+            return {key: [number - first] for key, number in numbers.items()}
+        keys = sorted(numbers, key=numbers.__getitem__)
+        counted, time_s = np.array([(numbers[key], times[key]) for key in keys]).T
+        if not (np.diff(time_s) > 0).all():
+            raise InputError("its images' `time_s` do not rise. Correct them, or remove them")
+        beyond = first - np.clip(first, counted[0], counted[-1])  # The camera may start later.
+        start_s = np.interp(first, counted, time_s) + beyond * np.ptp(time_s) / np.ptp(counted)
+        moments_s = start_s + self._numbers / rate
+        nearest = np.searchsorted((time_s[1:] + time_s[:-1]) / 2, moments_s)
+        is_near = abs(time_s[nearest] - moments_s) <= max(0.5 / rate, MOST_APART_S)
+        if not is_near.any():
+            raise InputError(
+                f"labels {time_s[0] - start_s:.1f} to {time_s[-1] - start_s:.1f} s, but the maps "
+                f"are of {self._numbers[0] / rate:.1f} to {self._numbers[-1] / rate:.1f} s. Give "
+                "--first_image, the number of the image that is frame 0"
+            )
+        frames: dict[int | str, list[int]] = {key: [] for key in keys}
+        for number, i in zip(self._numbers[is_near].tolist(), nearest[is_near], strict=True):
+            frames[keys[i]].append(number)
+        self.notes.append(
+            f"Each frame, at {rate:g} Hz, has the labels of the image that is nearest in time. "
+            f"Frame 0 is image {first}; --first_image changes that."
+        )
+        return frames
 
     def _frames_covered(self, numbers: set[int], listed: bool) -> set[int]:
         """A list of results says nothing of empty images, so it covers its first to its last."""
@@ -96,6 +130,7 @@ class _Labels:
     def _camera(
         self,
         size: tuple[int, int] | None,
+        lens: Lens | None,
         recording: HeatmapRecording,
         options: Options,
         has_radar_boxes: bool,
@@ -108,6 +143,14 @@ class _Labels:
             if size is None or np.allclose(middle, size, rtol=0.15):  # Or the images were resized.
                 self.notes.append("The camera is the one that the maps were calibrated with.")
                 return camera
+        if lens:
+            self.notes.append(
+                "The camera's lens is only assumed to be a phone's main one. A wrong angle of view "
+                "puts people in the wrong places, so give --intrinsics if you know them."
+                if lens.assumed
+                else "The camera is the one that the labels state."
+            )
+            return Camera(lens.fx, lens.fy, lens.cx, lens.cy)
         # Labels with radar boxes are as w2b writes them, which is for MMVR's camera.
         if (has_radar_boxes or not origin) and size in (None, IMAGE_SHAPE):
             self.notes.append("The labels are like MMVR's, so its camera is assumed.")
@@ -143,15 +186,9 @@ class _Labels:
             return "labels_without_maps"
         if annotation.iscrowd:
             return "crowds"
-        if annotation.score < (MIN_SCORE if o.min_score is None else o.min_score):
-            return "below_min_score"
-        if (seen[2:] - seen[:2] < 1).any():
-            return "out_of_view"
-        for region in o.excluded_regions:
-            shared = np.minimum(box[2:], region[2:]) - np.maximum(box[:2], region[:2])
-            if shared.clip(0).prod() > MOST_EXCLUDED * (box[2:] - box[:2]).prod():
-                return "in_excluded_regions"
-        return None
+        is_outside = (seen[2:] - seen[:2] < 1).any()
+        loss = curation.reason_to_drop(annotation.score, box, o)
+        return loss or ("out_of_view" if is_outside else None)
 
     def people(self, number: int) -> People | None:
         if number not in self._labelled:

@@ -11,12 +11,15 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import first_fault
 
+FORMAT_VERSION = 1  # Of what `w2b label` adds to COCO's fields.
+USUAL_RATE = 30.0  # Of images that have no times.
 MAX_BYTES = 1 << 30
 MAX_SIDE = 8192  # Of an image, in pixels.
 REMEDY = "Give a COCO data set, with `images` and `annotations`, or a list of COCO results."
 
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-1e6, le=1e6)]
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
+Pixels = Annotated[float, Field(gt=0, le=1e6)]
 Id = Annotated[int | str, Field(union_mode="left_to_right")]  # So that "7" is 7.
 Four = tuple[Number, Number, Number, Number]
 _EmptyIsNone = BeforeValidator(lambda value: value or None)
@@ -60,6 +63,9 @@ class Annotation(BaseModel):
     # Not COCO's own: in the cells of the maps, as `w2b predict` writes them.
     horizontal_box: Four | None = None
     vertical_box: Four | None = None
+    # As `w2b label` writes them: who it is, and x, y, z and perhaps a score for each point.
+    track_id: Id | None = None
+    keypoints_3d: Annotated[list[Number] | list[list[Number]] | None, _EmptyIsNone] = None
 
 
 class LabelledImage(BaseModel):
@@ -67,18 +73,30 @@ class LabelledImage(BaseModel):
     file_name: str = ""
     width: Side | None = None
     height: Side | None = None
+    time_s: Annotated[float, Field(allow_inf_nan=False)] | None = None
 
 
 class Category(BaseModel):
     id: int
     name: str = ""
     keypoints: list[str] = []
+    keypoints_3d: list[str] = []
+
+
+class Lens(BaseModel):
+    fx: Pixels
+    fy: Pixels
+    cx: Pixels
+    cy: Pixels
+    assumed: bool = False
 
 
 class CocoFile(BaseModel):
     annotations: list[Annotation]
     images: list[LabelledImage] = []
     categories: list[Category] = []
+    w2b_camera: Lens | None = None
+    w2b_format_version: Annotated[int, Field(le=FORMAT_VERSION)] | None = None
 
     def person(self) -> Category:
         named = [c for c in self.categories if c.name.casefold() in ("person", "people", "human")]
@@ -100,22 +118,35 @@ class CocoFile(BaseModel):
 
     def image_numbers(self) -> dict[int | str, int]:
         """By id: the last number in each image's file name, or with no name in its id."""
+        if self.w2b_format_version:  # `w2b label` has numbered them already.
+            return {image.id: image.id for image in self.images if isinstance(image.id, int)}
         names = {image.id: image.file_name or str(image.id) for image in self.images}
         names = names or {a.image_id: str(a.image_id) for a in self.annotations}
         numbers: dict[int | str, int] = {}
         taken: dict[int, str] = {}
         for key, name in names.items():
-            # Roboflow adds ".rf." and a digest.
-            stem = re.sub(r"\.rf\..*|\.[a-zA-Z]\w*$", "", re.split(r"[/\\]", name)[-1])
-            if not (digits := re.findall(r"\d+", stem)) or len(digits[-1]) > 18:
+            if (number := number_in(name)) is None:
                 raise InputError(f"image {name!r} has no frame number. Name it as in 00042.jpg")
-            numbers[key] = number = int(digits[-1])
+            numbers[key] = number
             if (other := taken.setdefault(number, name)) != name:
                 raise InputError(
                     f"images {other!r} and {name!r} are both frame {number}. Give a file for each "
                     "recording"
                 )
         return numbers
+
+    def image_times(self) -> dict[int | str, float] | None:
+        """By id, if every image has one."""
+        times = {image.id: image.time_s for image in self.images if image.time_s is not None}
+        return times if 1 < len(times) == len(self.images) else None
+
+
+def number_in(name: str) -> int | None:
+    """The last one in an image's file name."""
+    # Roboflow adds ".rf." and a digest.
+    stem = re.sub(r"\.rf\..*|\.[a-zA-Z]\w*$", "", re.split(r"[/\\]", name)[-1])
+    digits = re.findall(r"\d+", stem)
+    return int(digits[-1]) if digits and len(digits[-1]) <= 18 else None
 
 
 def read_coco(path: Path) -> CocoFile:

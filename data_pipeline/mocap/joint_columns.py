@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_pipeline.errors import InputError
-from data_pipeline.io.tables import Header, possible_headers
+from data_pipeline.io.tables import Header, plain, possible_headers
 from data_pipeline.mocap.named_points import landmark_count
 
 _LEAST_POINTS = 6
@@ -15,6 +15,7 @@ _POSITION = r"(?:[\W_]*(?:position|pos|camera))?"
 _AXIS_LAST = re.compile(rf"\s*(?P<name>.+?){_POSITION}[\W_]*(?P<axis>[xyz]){_UNIT}", re.IGNORECASE)
 _AXIS_FIRST = re.compile(rf"\s*(?P<axis>[xyz])[\W_]+(?P<name>.+?){_UNIT}", re.IGNORECASE)
 _AXIS_ALONE = re.compile(rf"{_POSITION}[\W_]*(?P<axis>[xyz])\d*(?P<unit>{_UNIT})", re.IGNORECASE)
+_SCORES = ("visibility", "vis", "v", "score", "confidence", "conf", "likelihood")
 _TURN = re.compile(r"\s*(rotation|orientation)", re.IGNORECASE)
 
 
@@ -46,6 +47,16 @@ def points(header: Header) -> dict[str, list[int]]:
         for name, axes in found.items()
         if sorted(axis for axis, _ in axes) == ["x", "y", "z"]
     }
+
+
+def score_columns(header: Header, names: list[str]) -> list[int]:
+    """The column of each point's score, as in left_knee_visibility. Empty unless all have one."""
+    places = {plain(cell): i for i, cell in enumerate(header.names)}
+    for word in _SCORES:
+        for keys in ([plain(name) + word for name in names], [word + plain(n) for n in names]):
+            if places.keys() >= set(keys):
+                return [places[key] for key in keys]
+    return []
 
 
 def _headers(path: Path) -> Iterator[Header]:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from data_pipeline.camera.keypoints import SEEN
 from data_pipeline.captures.clock import FrameTimes
 from data_pipeline.errors import InputError
 from data_pipeline.io.tables import Header, Parser
@@ -78,6 +79,14 @@ _JOINT = {name: i for i, name in enumerate(MARS_19.joints)}
 _OWNER = re.compile(r".*:|\D*\d+")
 _LEAST_LANDMARKS = 12
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-nan(ind)")
+_OPTIONAL = ("head", "left_foot", "right_foot")
+
+
+@dataclass(frozen=True)
+class ScoredPoses(Poses):
+    """A joint that a camera model has only guessed keeps its place, and is not valid."""
+
+    scores: np.ndarray  # [frames, people, joints], up to 1. They are 0 where there is no guess.
 
 
 def landmark_count(names: Sequence[str]) -> int:
@@ -132,8 +141,12 @@ def motion(
     times: FrameTimes,
     options: Options,
 ) -> Recording:
-    """Each body's landmarks are [frames, 3]. `unit` is the one that the file states."""
+    """Each body's landmarks are [frames, 3], or [frames, 4] with a score from 0 to 1.
+
+    `unit` is the one that the file states.
+    """
     people, notes = _assemble_all(path, bodies)
+    people, scores = people[..., :3], people[..., 3]
     joints = people.reshape(-1, len(_JOINT), 3)
     legs = [[_JOINT[f"{side}_{name}"] for name in ("hip", "knee", "ankle")] for side in _SIDES]
     lengths = np.linalg.norm(np.diff(joints[:, legs], axis=2), axis=-1).sum(axis=2)
@@ -147,8 +160,10 @@ def motion(
         joints[..., 0] *= -1
         notes.append("The feet pointed backwards, so the axes are taken to be left-handed.")
     people = joints.reshape(people.shape).astype(np.float32)
-    valid = np.isfinite(people).all(axis=-1)
-    poses = Poses(np.where(valid[..., None], people, 0), valid, MARS_19)
+    known = np.isfinite(people).all(axis=-1)
+    scores = np.where(known, scores, 0).astype(np.float32)
+    valid = scores >= SEEN
+    poses = ScoredPoses(np.where(known[..., None], people, 0), valid, MARS_19, scores)
     unlabelled = int((~valid[:, :, 0].any(axis=1)).sum())
     return replace(
         Recording.of_motion(path.name, poses, times.rate),
@@ -161,7 +176,7 @@ def motion(
 def _assemble_all(
     path: Path, bodies: Mapping[str, dict[str, np.ndarray]]
 ) -> tuple[np.ndarray, list[str]]:
-    """[frames, people, joints, 3]. Someone who is never wholly in view is left out."""
+    """[frames, people, joints, 4]. Someone who is never wholly in view is left out."""
     people, notes, faults = {}, [], []
     for name, landmarks in bodies.items():
         try:
@@ -180,17 +195,21 @@ def _assemble_all(
 
 def _assemble(path: Path, landmarks: dict[str, np.ndarray]) -> tuple[np.ndarray, list[str]]:
     known = {}
-    for name, xyz in landmarks.items():
+    for name, values in landmarks.items():
+        xyz, score = values[:, :3], values[:, 3] if values.shape[1] > 3 else np.ones(len(values))
         # Trackers write zeros, or infinity, for what they have lost.
         seen = (np.abs(xyz) < 1e9).all(axis=1) & xyz.any(axis=1)
         if seen.any():
-            known[name] = np.where(seen[:, None], xyz, np.nan)
+            scored = np.column_stack([xyz, np.nan_to_num(score).clip(1e-3, 1)])
+            known[name] = np.where(seen[:, None], scored, np.nan)
     made = [name for name in MARS_19.joints if name not in known]
     for name, blend in _BLENDS:
         if name not in known and blend.keys() <= known.keys():
             known[name] = np.sum([weight * known[part] for part, weight in blend.items()], axis=0)
-    if is_headless := "head" not in known:  # Many marker sets end at the neck.
-        made.remove("head")
+            known[name][:, 3] = np.min([known[part][:, 3] for part in blend], axis=0)
+    # Many marker sets end at the neck, and COCO's points at the ankles.
+    absent = [name for name in _OPTIONAL if name not in known]
+    made = [name for name in made if name not in absent]
     if missing := [name for name in made if name not in known]:
         limbs = [name for name in missing if not name.startswith(("spine", "neck"))]
         raise InputError(
@@ -200,10 +219,16 @@ def _assemble(path: Path, landmarks: dict[str, np.ndarray]) -> tuple[np.ndarray,
         )
     unknown = np.full_like(known["spine_base"], np.nan)
     joints = np.stack([known.get(name, unknown) for name in MARS_19.joints], axis=1)
-    if not np.isfinite(np.delete(joints, _JOINT["head"], axis=1)).all(axis=(1, 2)).any():
+    if (
+        not np.isfinite(np.delete(joints, [_JOINT[n] for n in {"head", *absent}], axis=1))
+        .all(axis=(1, 2))
+        .any()
+    ):
         raise InputError(f"{path}: no frame has the whole body. Record with all of it in view.")
     notes = [f"Estimated from the points round them: {', '.join(made)}."] if made else []
-    return joints, notes + ["No point is on the head, so it is left unlabelled."] * is_headless
+    return joints, notes + [
+        f"No point is on the {n.replace('_', ' ')}, so it is left unlabelled." for n in absent
+    ]
 
 
 def _upright(path: Path, joints: np.ndarray, axis: str | None, notes: list[str]) -> np.ndarray:
@@ -228,4 +253,5 @@ def _is_mirrored(joints: np.ndarray) -> bool:
 
     forward = np.cross(span("right_hip", "left_hip"), (0, 0, 1))
     toes = span("left_ankle", "left_foot") + span("right_ankle", "right_foot")
-    return bool(np.nanmean(np.sign(np.sum(forward * toes, axis=1))) < -0.5)
+    signs = np.sign(np.sum(forward * toes, axis=1))
+    return bool(np.nansum(signs) < -0.5 * np.isfinite(signs).sum())

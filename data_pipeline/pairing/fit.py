@@ -49,6 +49,7 @@ class Meeting:
         self.seen = seen.chosen(self.covered)
         self._positions, self._velocities, self._shares = (v[moments[self.covered]] for v in body)
 
+        self._xyz = self.seen.about_path
         distances = np.linalg.norm(self.seen.xyz, axis=1, keepdims=True)
         self._rays = self.seen.xyz / distances
         x, y, z = self._rays.T
@@ -62,17 +63,14 @@ class Meeting:
         """With the body's middle on the points' middle: a start for `improved`."""
         middles = self._middles(self._shares)
         room = Mounting(placement.height, placement.tilt).to_room
-        x, y, z = np.median(room(self.seen.xyz) - room(placement.apply(middles)), axis=0)
+        x, y, z = np.median(room(self._xyz) - room(placement.apply(middles)), axis=0)
         return placement._replace(x=placement.x + x, y=placement.y + y, height=placement.height - z)
 
     def improved(self, placement: Placement, free: Collection[str], rounds: int) -> Placement:
         """Expectation-maximisation of the `free` fields."""
         for _ in range(rounds):
-            affinities = self._affinities(placement)
-            totals = affinities.sum(axis=1) + 1e-20
-            middles = self._middles(affinities)
-            inside = self.seen.xyz + self._rays * (affinities @ _DEPTHS_M / totals)[:, None]
-            whiten = self._whiten * np.sqrt(totals / (totals + _STRAY))[:, None, None]
+            middles, inside, weights = self._expected(placement)
+            whiten = self._whiten * np.sqrt(weights)[:, None, None]
             nudged = [placement._replace(**{k: getattr(placement, k) + 1e-3}) for k in free]
             gaps, *others = (
                 np.einsum("pij,pj->pi", whiten, p.apply(middles) - inside).ravel()
@@ -83,15 +81,27 @@ class Meeting:
             placement = placement._replace(**moved)
         return placement
 
+    def gaps(self, placement: Placement) -> tuple[np.ndarray, np.ndarray]:
+        """How far each point would have the body move, and the chance that it is on the body."""
+        middles, inside, weights = self._expected(placement)
+        return inside - placement.apply(middles), weights
+
     def scores(self, placement: Placement) -> np.ndarray:
         """The log of how much likelier each point is than a stray one."""
         return np.log1p(self._affinities(placement).sum(axis=1) / _STRAY)
 
     def distances_m(self, placement: Placement) -> np.ndarray:
         """From each point to the nearest place on the bones."""
-        xyz = (self.seen.xyz - placement.translation) @ placement.rotation
+        xyz = (self._xyz - placement.translation) @ placement.rotation
         distances = np.linalg.norm(self._positions - xyz[..., None], axis=1)
         return np.where(self._shares > 0, distances, np.inf).min(axis=1)
+
+    def _expected(self, placement: Placement) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each point's place on the track, the point moved in to the bone, and its weight."""
+        affinities = self._affinities(placement)
+        totals = affinities.sum(axis=1) + 1e-20
+        inside = self._xyz + self._rays * (affinities @ _DEPTHS_M / totals)[:, None]
+        return self._middles(affinities), inside, totals / (totals + _STRAY)
 
     def _middles(self, weights: np.ndarray) -> np.ndarray:
         sums = np.einsum("pkm,pm->pk", self._positions, weights)
@@ -100,7 +110,7 @@ class Meeting:
     def _affinities(self, placement: Placement) -> np.ndarray:
         """[points, places]. The points go to the track's frame, as they are the fewer."""
         rotation = placement.rotation
-        xyz = ((self.seen.xyz - placement.translation) @ rotation).astype(np.float32)
+        xyz = ((self._xyz - placement.translation) @ rotation).astype(np.float32)
         gaps = (self._whiten @ rotation).astype(np.float32) @ (self._positions - xyz[..., None])
         gaps[:, 0] -= _DEPTHS_M / np.float32(_SCATTER_M[0])
         squares = np.einsum("pkm,pkm->pm", gaps, gaps)

@@ -17,6 +17,10 @@ CAVEAT = (
     "The test frames are from the recording that the training frames are from, so another person "
     "or movement will have larger errors, perhaps larger than before fine-tuning."
 )
+FILMED_CAVEAT = (
+    "The labels are model-labelled from one camera, and have errors of their own, mostly in depth. "
+    "Errors against them include those."
+)
 
 
 def labelled(capture: Recording, pairing: Pairing, source: Skeleton, target: Skeleton) -> Dataset:
@@ -29,7 +33,8 @@ def labelled(capture: Recording, pairing: Pairing, source: Skeleton, target: Ske
     name = Path(capture.name).name
     recording = replace(capture, name=name, poses=poses, losses={**capture.losses, **unlabelled})
     split = split_in_time(name, known, capture.frame_rate)
-    return Dataset([recording], {"time": split}, pairing.notes, caveats=(CAVEAT,))
+    caveats = (CAVEAT, *[FILMED_CAVEAT] * pairing.is_filmed)
+    return Dataset([recording], {"time": split}, pairing.notes, caveats=caveats)
 
 
 def split_in_time(name: str, frames: np.ndarray, frame_rate: float) -> Split:

@@ -6,15 +6,19 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from data_pipeline.camera.keypoints import SEEN
 from data_pipeline.errors import InputError
+from data_pipeline.mocap import camera_json
 from data_pipeline.mocap.kinect import NO_CLOCK
-from data_pipeline.mounting import LEVEL_HEIGHT_M
+from data_pipeline.mocap.named_points import ScoredPoses
+from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
+from data_pipeline.pairing.filmed import Filmed, is_hip_centred
 from data_pipeline.pairing.fit import Meeting, Placement
 from data_pipeline.pairing.rhythm import LEAST_OVERLAP_S
 from data_pipeline.pairing.search import LEAST_LOCK, LEAST_MARGIN, Match, mirror_lead, search
 from data_pipeline.pairing.sightings import Sightings
 from data_pipeline.pairing.track import JOINT, SkeletonTrack
-from data_pipeline.records import Poses, Recording
+from data_pipeline.records import Recording
 from data_pipeline.skeletons import MARS_19, joint_map
 from data_pipeline.store.manifest import RecordingEntry
 from data_pipeline.store.summary import FLAT_CLOUD, is_flat
@@ -27,6 +31,9 @@ _HEIGHT_SLACK_M = 0.45
 # How wrong a fitted height may be: so much, and so much more for each metre of range.
 _FIT_SLACK_M, _FIT_SLACK_RADIANS = 0.27, 0.04
 _MIRROR_SHARE, _MIRROR_ERRORS = 0.005, 3.0  # Mirrored, MARS's takes have at least 0.008 and 4.2.
+# One camera's errors loosen the lock, and are not the same on the left as on the right. With a
+# simulated one, no stranger among MARS's subjects 2 and 3 has a lock of over 0.78.
+_FILMED_LOCK, _FILMED_MIRROR_SHARE = 0.8, 0.05
 
 # From the best to the worst.
 Verdict = Literal[
@@ -50,6 +57,7 @@ class PairingHints:
     facing_radar: bool = False
     body: int | None = None  # From 1.
     mirrored: str | None = None  # "skeletons" or "neither"
+    stature_m: float | None = None
 
     def __post_init__(self) -> None:
         given = {"offset": self.offset_s, "within": self.within_s, "yaw": self.yaw_degrees}
@@ -58,6 +66,8 @@ class PairingHints:
                 raise InputError(f"--{flag} must be a number, not {value}.")
         if (self.within_s or 0) < 0:
             raise InputError(f"--within is in seconds, from 0 up, not {self.within_s}.")
+        if self.stature_m is not None and not 0.8 <= self.stature_m <= 2.4:
+            raise InputError(f"--stature is in metres, from 0.8 to 2.4, not {self.stature_m}.")
 
     @property
     def window_s(self) -> tuple[float, float]:
@@ -80,6 +90,8 @@ class Pairing:
     warnings: tuple[str, ...]
     fitted_height_m: float = math.nan
     bodies: tuple[int, ...] = (1,)  # The one that was paired, then any that fit as well.
+    is_filmed: bool = False  # By one ordinary camera, so that the radar gave the position.
+    camera_m: np.ndarray | None = None  # That camera's place in the sensor frame, if it shows.
 
 
 def pair(
@@ -115,13 +127,14 @@ def pair(
 
 
 def _one_body(motion: Recording, body: int, known: PairingHints) -> Recording:
-    assert motion.poses is not None
-    skeleton = motion.poses.skeleton
-    joints, valid = motion.poses.joints[:, [body - 1]], motion.poses.valid[:, [body - 1]]
+    poses = motion.poses
+    assert poses is not None
+    scores = poses.scores if isinstance(poses, ScoredPoses) else poses.valid.astype(np.float32)
+    joints, scores = poses.joints[:, [body - 1]], scores[:, [body - 1]]
     if known.mirrored == "skeletons":
-        twins = list(skeleton.mirror)
-        joints, valid = joints[:, :, twins] * np.array([-1, 1, 1], np.float32), valid[:, :, twins]
-    return replace(motion, poses=Poses(joints, valid, skeleton))
+        twins = list(poses.skeleton.mirror)
+        joints, scores = joints[:, :, twins] * np.array([-1, 1, 1], np.float32), scores[:, :, twins]
+    return replace(motion, poses=ScoredPoses(joints, scores >= SEEN, poses.skeleton, scores))
 
 
 def _on_best_clock(
@@ -163,17 +176,27 @@ def _row_for_row(seen: Sightings, rate: float, motion: Recording) -> tuple[Sight
 def _pair(
     capture: Recording, seen: Sightings, motion: Recording, known: PairingHints
 ) -> Pairing | None:
-    assert motion.poses is not None
-    as_read = np.where(motion.poses.valid[:, 0, :, None], motion.poses.joints[:, 0], np.nan)
+    assert isinstance(motion.poses, ScoredPoses)
+    scores = motion.poses.scores[:, 0]
+    as_read = np.where(scores[..., None] > 0, motion.poses.joints[:, 0], np.nan)
     skeleton, time_s = motion.poses.skeleton, motion.time_s - motion.time_s[0]
-    track = SkeletonTrack(
-        time_s, as_read if skeleton == MARS_19 else joint_map(skeleton, MARS_19) @ as_read
-    )
-    # Motion capture is calibrated against the floor. A camera is tilted as it was put down.
-    level = track.upright() if motion.format == "kinect" else np.eye(3)
-    floor = np.array([0, 0, SkeletonTrack(time_s, track.joints @ level.T).floor_m()])
-    track = SkeletonTrack(time_s, (track.joints @ level.T - floor).astype(np.float32))
-    body, mounting = track.reflectors(), capture.mounting
+    track = SkeletonTrack(time_s, as_read, scores)
+    if skeleton != MARS_19:
+        track = SkeletonTrack(time_s, joint_map(skeleton, MARS_19) @ as_read)
+    mounting, filmed = capture.mounting, None
+    if skeleton == MARS_19 and (motion.format == camera_json.FORMAT or is_hip_centred(as_read)):
+        filmed = Filmed.of(track, known.stature_m)
+        track, body, level, floor = filmed.track, filmed.body, filmed.level, np.zeros(3)
+        seen = filmed.following(seen, mounting)
+    else:
+        if known.stature_m:
+            raise InputError(f"{motion.name}: has its own scale. Leave out --stature.")
+        # Motion capture is calibrated against the floor. A camera is tilted as it was put down.
+        level = track.upright() if motion.format == "kinect" else np.eye(3)
+        floor = np.array([0, 0, SkeletonTrack(time_s, track.joints @ level.T).floor_m()])
+        track = replace(track, joints=(track.joints @ level.T - floor).astype(np.float32))
+        body = track.reflectors()
+    least_lock = _FILMED_LOCK if filmed else LEAST_LOCK
 
     def starts(points: Sightings) -> list[Placement]:
         yaw = _facing_yaw(track, points) if known.facing_radar else known.yaw_degrees
@@ -182,22 +205,29 @@ def _pair(
 
     def is_mirrored(match: Match) -> bool:
         other = seen.mirrored()
-        if match.lock >= LEAST_LOCK:
+        if match.lock >= least_lock:
             share, errors = mirror_lead(seen, body, match, starts(other), free)
-            return share >= _MIRROR_SHARE and errors >= _MIRROR_ERRORS
+            least = _FILMED_MIRROR_SHARE if filmed else _MIRROR_SHARE
+            return share >= least and errors >= _MIRROR_ERRORS
         again = search(other, body, known.window_s, starts(other), free)
-        return again is not None and again.lock >= LEAST_LOCK and again.margin >= LEAST_MARGIN
+        return again is not None and again.lock >= least_lock and again.margin >= LEAST_MARGIN
 
     has_yaw = known.facing_radar or known.yaw_degrees is not None
     # The height is fitted even if it is known, since a radar's points may all read high.
-    free = ["x", "y", "height", *["yaw"] * (not has_yaw)]
+    # One camera is too poor in depth to say just where a person faces. Its path corrects that.
+    is_yaw_fixed = known.yaw_degrees is not None or (has_yaw and not (filmed and filmed.path))
+    free = ["x", "y", "height", *["yaw"] * (not is_yaw_fixed)]
     if (match := search(seen, body, known.window_s, starts(seen), free)) is None:
         return None
 
-    meeting, placement = Meeting(seen.thinned(5000), body, match.offset_s), match.placement
-    posed = track.at(seen.frame_time_s - match.offset_s)
-    spread_m = _spread_m(posed)
-    walks, warnings = spread_m >= LEAST_SPREAD_M, []
+    moments_s, placement, placed = seen.frame_time_s - match.offset_s, match.placement, seen
+    posed = track.at(moments_s)
+    spread_m, warnings = _spread_m(posed), list(filmed.warnings if filmed else ())
+    if filmed:
+        placed = filmed.settled(seen, match.offset_s, placement, mounting)
+        spread_m = _spread_m(placed.on_path(placement.apply(posed)))
+    walks = spread_m >= LEAST_SPREAD_M and (filmed is None or filmed.path is not None)
+    meeting = Meeting(placed.thinned(5000), body, match.offset_s)
     range_m, is_misplaced = np.median(np.linalg.norm(seen.xyz, axis=1)), False
     if mounting:
         slack_m = _FIT_SLACK_M + _FIT_SLACK_RADIANS * range_m
@@ -209,15 +239,24 @@ def _pair(
         placement = placement._replace(height=mounting.height_m)
     else:
         ranges_m = np.linalg.norm(_path(placement.apply(posed)), axis=1)
-        if walks and np.std(ranges_m) >= LEAST_SPREAD_M / 2:
+        if walks and not filmed and np.std(ranges_m) >= LEAST_SPREAD_M / 2:
             placement = meeting.improved(placement, [*free, "tilt"], 20)
         warnings.append(_unmounted(placement))
+    camera_m = None
+    if filmed and filmed.path:
+        room = Mounting(placement.height, placement.tilt)
+        roots = room.to_room(placed.on_path(placement.apply(posed))[:, 0])
+        fit = filmed.camera(moments_s, roots, None if walks and "yaw" in free else placement.yaw)
+        placement, camera_m = placement._replace(yaw=fit.yaw), room.to_sensor(fit.place)
+        # The turn is about the path, and must leave the pelvis where it is.
+        path = room.to_sensor(roots + fit.moves) - placement.apply(posed[:, 0])
+        placed = replace(placed, path=np.nan_to_num(path))
     placement = placement._replace(yaw=(placement.yaw + 180) % 360 - 180)
 
     verdict: Verdict = "paired"
     if not known.mirrored and (has_yaw or walks) and is_mirrored(match):
         verdict = "mirrored"
-    elif match.lock < LEAST_LOCK:
+    elif match.lock < least_lock:
         verdict = "mismatch"
     elif match.margin < LEAST_MARGIN:
         verdict = "ambiguous_offset"
@@ -227,7 +266,11 @@ def _pair(
         verdict = "wrong_height"
 
     rotation, translation = placement.rotation @ level, placement.apply(-floor)
-    joints = SkeletonTrack(time_s, as_read).at(seen.frame_time_s - match.offset_s)
+    joints = SkeletonTrack(time_s, as_read).at(moments_s) @ rotation.T + translation
+    if filmed:
+        joints = placed.on_path(placement.apply(posed))
+        translation = np.nanmean(joints[:, 0], axis=0) if camera_m is None else camera_m
+    joints[SkeletonTrack(time_s, as_read, scores).scores_at(moments_s) < SEEN] = np.nan
     distances = meeting.distances_m(placement)
     return Pairing(
         verdict=verdict,
@@ -236,11 +279,13 @@ def _pair(
         translation=translation,
         spread_m=spread_m,
         residual_m=float(np.median(distances)) if len(distances) else math.inf,
-        joints=joints @ rotation.T + translation,
+        joints=joints,
         seen=seen,
         notes=motion.notes,
         warnings=tuple(warnings),
         fitted_height_m=match.placement.height,
+        is_filmed=filmed is not None,
+        camera_m=camera_m,
     )
 
 

@@ -61,7 +61,7 @@ def search(
 
     # On the spot it is the other way round: any offset places them, and the rhythm repeats.
     placements = [placement]
-    if "yaw" in free:  # Half a repetition later, a lunge to the left is one to the right.
+    if len(starts) > 1:  # Half a repetition later, a lunge to the left is one to the right.
         turned = meeting.centred(placement._replace(yaw=placement.yaw + 180))
         placements += [turned] if meeting.scores(turned).mean() > score / 3 else []
     scanned = offsets[abs(offsets - first_s) <= _SCAN_S][:: round(_SCAN_STEP_S / STEP_S)]

@@ -16,6 +16,7 @@ class Sightings:
     xyz: np.ndarray  # [points, 3], in the sensor frame
     doppler: np.ndarray | None  # [points]
     frame_time_s: np.ndarray  # [frames]
+    path: np.ndarray | None = None  # [frames, 3]: where the body is, if its track does not say
 
     @classmethod
     def of(cls, capture: Recording) -> "Sightings":
@@ -38,12 +39,22 @@ class Sightings:
     def time_s(self) -> np.ndarray:
         return self.frame_time_s[self.frame]
 
+    @property
+    def about_path(self) -> np.ndarray:
+        return self.xyz if self.path is None else self.xyz - self.path[self.frame]
+
+    def on_path(self, joints: np.ndarray) -> np.ndarray:
+        """[frames, joints, 3], from about the path to the sensor frame."""
+        return joints if self.path is None else joints + self.path[:, None]
+
     def chosen(self, rows: np.ndarray) -> "Sightings":
         doppler = None if self.doppler is None else self.doppler[rows]
-        return Sightings(self.frame[rows], self.xyz[rows], doppler, self.frame_time_s)
+        return Sightings(self.frame[rows], self.xyz[rows], doppler, self.frame_time_s, self.path)
 
     def mirrored(self) -> "Sightings":
-        return replace(self, xyz=self.xyz * np.array([-1, 1, 1], self.xyz.dtype))
+        flip = np.array([-1, 1, 1], self.xyz.dtype)
+        path = None if self.path is None else self.path * flip
+        return replace(self, xyz=self.xyz * flip, path=path)
 
     def thinned(self, most: int) -> "Sightings":
         count = len(self.frame)

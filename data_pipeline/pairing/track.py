@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from data_pipeline.skeletons import MARS_19
 
@@ -51,6 +52,7 @@ class BodySamples(NamedTuple):
 class SkeletonTrack:
     time_s: np.ndarray  # [frames], rising from 0
     joints: np.ndarray  # [frames, joints, 3], with z up and NaN where unknown
+    scores: np.ndarray | None = None  # [frames, joints]: how sure a camera is of each, up to 1
 
     def at(self, time_s: np.ndarray) -> np.ndarray:
         """The joints between frames too. NaN outside the track and in its gaps."""
@@ -65,19 +67,28 @@ class SkeletonTrack:
             joints[exact] = self.joints[frame[exact]]
         return joints
 
-    def reflectors(self) -> BodySamples:
-        """Of a track with the mars19 skeleton."""
+    def scores_at(self, time_s: np.ndarray) -> np.ndarray:
+        if self.scores is None:
+            return np.ones((len(time_s), self.joints.shape[1]), np.float32)
+        return np.nan_to_num(SkeletonTrack(self.time_s, self.scores[..., None]).at(time_s)[..., 0])
+
+    def reflectors(self, jitter_mps: tuple[float, float, float] = (0, 0, 0)) -> BodySamples:
+        """Of a track with the mars19 skeleton, whose noise looks like this speed on each axis."""
         time_s = np.arange(0, self.time_s[-1], STEP_S)
         before, now, after = (_along_bones(self.at(time_s + s)) for s in (-_SPAN_S, 0, _SPAN_S))
         velocities = (after - before) / np.float32(2 * _SPAN_S)
         there = np.isfinite(now + velocities).all(axis=1)
         there &= there.mean(axis=1, keepdims=True) > 0.5
         now, velocities = (np.where(there[:, None], v, 0) for v in (now, velocities))
+        squares, noise = np.square(velocities), np.square(jitter_mps, dtype=np.float32)[:, None]
+        velocities *= np.divide(squares, squares + noise, where=squares > 0, out=squares)
         shares = there * _SHARES * (0.2 + np.tanh(np.linalg.norm(velocities, axis=1) / _SEEN_MPS))
+        scores = self.scores_at(time_s)
+        shares *= np.minimum(scores[:, _FROM], scores[:, _TO])
         shares /= shares.sum(axis=1, keepdims=True) + 1e-9
         return BodySamples(now, velocities, shares.astype(np.float32))
 
-    def upright(self) -> np.ndarray:
+    def upright(self, by_floor: bool = True) -> np.ndarray:
         """The rotation that levels a tilted camera's track: by the floor where the person walks,
         and by how they stand where they do not."""
         ankles = self.joints[:, _ANKLES]
@@ -89,6 +100,8 @@ class SkeletonTrack:
         # Someone stands straightest when they are tall and their feet are together.
         stance = np.linalg.norm(body, axis=1) - np.linalg.norm(ankles[:, 0] - ankles[:, 1], axis=1)
         rotation = _turning_up(body[stance >= np.percentile(stance, 75)].mean(axis=0))
+        if not by_floor:
+            return rotation
         ankles = ankles @ rotation.T
         planted = ankles[np.arange(len(ankles)), ankles[..., 2].argmin(axis=1)]
         spread = np.cov(planted.T, bias=True)
@@ -99,6 +112,25 @@ class SkeletonTrack:
     def floor_m(self) -> float:
         lowest = np.fmin.reduce(self.joints[..., 2], axis=1)
         return float(np.nanpercentile(lowest, 25))
+
+
+def smoothed(
+    time_s: np.ndarray, values: np.ndarray, seconds: float, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """A Gaussian mean over uneven times. NaN stays NaN, and a frame of no weight is filled in.
+
+    Gaps are bridged first, or the mean beside one would lag behind someone who moves.
+    """
+    grid_s = np.arange(time_s[0], time_s[-1] + STEP_S, STEP_S)
+    weights = np.ones(len(time_s)) if weights is None else weights
+    means = values.reshape(len(time_s), -1).astype(float)
+    for column in means.T:
+        known = np.isfinite(column)
+        if (used := known & (weights > 0)).any():
+            level, weight = (np.interp(grid_s, time_s[used], v[used]) for v in (column, weights))
+            sums = gaussian_filter1d([level * weight, weight], seconds / STEP_S, mode="constant")
+            column[known] = np.interp(time_s[known], grid_s, sums[0] / sums[1])
+    return means.reshape(values.shape)
 
 
 def _along_bones(joints: np.ndarray) -> np.ndarray:

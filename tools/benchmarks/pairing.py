@@ -1,9 +1,10 @@
 """How well `w2b pair` finds the clock offset and the transform, and whom it refuses.
 
-python -m tools.benchmarks.pairing MARS [--only offsets|strangers|walking]
+python -m tools.benchmarks.pairing MARS [--mmpose_nlp MMPOSE] [--only SECTION]
 """
 
 import argparse
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from data_pipeline.datasets import mars
+from data_pipeline.datasets import mars, mmpose_nlp
+from data_pipeline.datasets.common import SUBSETS
 from data_pipeline.mounting import Mounting
 from data_pipeline.pairing.pair import PairingHints, pair
 from data_pipeline.pairing.sightings import Sightings
@@ -25,13 +27,16 @@ from data_pipeline.simulate.settings import Radar
 from data_pipeline.skeletons import MARS_19
 from tests.support.recordings import as_kinect, joints_of, part
 from tools.benchmarks.common import table
-from tools.real_data import recordings_of
+from tools.benchmarks.filming import CLIP_GAP_S, filmed, in_a_level_room, joined
+from tools.real_data import pieces_of, recordings_of
 
 MOST_SHIFT_S = 30.0
 FRAME_S = 0.1 + 1e-6
 GROUPS = {"2 and 3 (tuned on)": ("subject2", "subject3"), "4 (held out)": ("subject4",)}
 WALKS = range(1000, 1010)  # Seeds below 1,000 were for tuning.
 WALK_S = 60
+PIECE = 130  # Frames of each exercise in a take of them all.
+FORMS = {"`w2b label`": False, "hip-centred": True}
 
 
 def offsets(recordings: list[Recording]) -> str:
@@ -118,20 +123,20 @@ def _walks(elevation_bias: float, mounting_given: bool) -> Iterator[list[float]]
         motion = perform(Physique.draw(rng), "walk", int((WALK_S + MOST_SHIFT_S) * RATE), rng)
         room = in_skeleton(place(motion, 0.4, radar, rng), MARS_19)
         shift = round(rng.uniform(-MOST_SHIFT_S, MOST_SHIFT_S) * RATE)
-        seen, filmed = (room[max(s, 0) :][: int(WALK_S * RATE)] for s in (-shift, shift))
+        seen, posed = (room[max(s, 0) :][: int(WALK_S * RATE)] for s in (-shift, shift))
         capture = record("walk", mounting.to_sensor(seen), MARS_19, RATE, radar, rng)
 
         angles = rng.uniform((-180, -15, -3), (180, 15, 3))
         turn = Rotation.from_euler("zxy", angles, degrees=True).as_matrix()
         origin = rng.uniform(-2, 2, 3)
-        exact = filmed @ turn.T + origin
+        exact = posed @ turn.T + origin
         time_s = np.arange(len(exact)) / RATE
         track = as_kinect(exact + rng.normal(0, 0.005, exact.shape), time_s)
         found = pair(
             replace(capture, mounting=mounting if mounting_given else None), track, PairingHints()
         )
 
-        gaps = exact @ found.rotation.T + found.translation - mounting.to_sensor(filmed)
+        gaps = exact @ found.rotation.T + found.translation - mounting.to_sensor(posed)
         radar_at = turn @ (0, 0, mounting.height_m) + origin
         twist = Rotation.from_matrix(found.rotation @ turn @ mounting.rotation)
         yield [
@@ -143,10 +148,86 @@ def _walks(elevation_bias: float, mounting_given: bool) -> Iterator[list[float]]
         ]
 
 
+def phone_takes(recordings: list[Recording], mmpose: Path | None) -> dict[str, list[Recording]]:
+    takes = {}
+    for name, subjects in GROUPS.items():
+        people = [in_a_level_room([r for r in recordings if r.subject == s]) for s in subjects]
+        takes[f"MARS {name}, one exercise"] = [r for own in people for r in own]
+        takes[f"MARS {name}, all exercises"] = [
+            joined([part(r, start, start + PIECE) for r in own])
+            for own in people
+            for start in range(0, 4 * PIECE, PIECE)
+        ]
+    if mmpose:
+        dataset = mmpose_nlp.read(mmpose)
+        training, validation, test = (pieces_of(dataset, "by_clip", s) for s in SUBSETS)
+        for name, clips in (("training (tuned on)", training), ("held out", validation + test)):
+            clips, count = in_a_level_room(clips, steady_s=0.5), len(clips) // 12
+            # Each set of clips is filmed twice, in opposite orders.
+            orders = [clips[i::count][::way] for i in range(count) for way in (1, -1)]
+            takes[f"mmPose-NLP {name}"] = [joined(order, CLIP_GAP_S) for order in orders]
+    return takes
+
+
+def phone(takes: dict[str, list[Recording]]) -> str:
+    """The phone stands anywhere within 40° of the radar's view, and starts at any time."""
+    outcomes, rows = ("to one frame", "flagged", "wrong, unflagged"), []
+    for (name, own), (form, hip_centred) in itertools.product(takes.items(), FORMS.items()):
+        counts, errors = Counter[str](), []
+        for seed, whole in enumerate(own):
+            shift_s = np.random.default_rng(seed).uniform(-1, 1) * min(
+                MOST_SHIFT_S, whole.time_s[-1] / 4
+            )
+            cut = int(np.searchsorted(whole.time_s, abs(shift_s)))
+            capture, labels = (
+                (whole, part(whole, cut)) if shift_s > 0 else (part(whole, cut), whole)
+            )
+            camera, track = filmed(labels, seed, hip_centred)
+            found = pair(capture, track, PairingHints(facing_radar=True))
+            error_s = abs(found.match.offset_s - np.sign(shift_s) * whole.time_s[cut])
+            is_right = error_s <= 1 / whole.frame_rate + 1e-6
+            counts[outcomes[1 if found.verdict != "paired" else 0 if is_right else 2]] += 1
+            if found.verdict == "paired":
+                gaps = found.joints - joints_of(capture)
+                pose_m = np.nanmean(np.linalg.norm(gaps - gaps[:, :1], axis=-1))
+                yaw = abs(found.match.placement.yaw - camera.yaw_degrees)
+                errors.append((error_s, 1000 * pose_m, yaw))
+        figures = ["", "", ""]
+        if errors:
+            (worst_s, _, _), (_, pose_mm, yaw) = np.max(errors, axis=0), np.median(errors, axis=0)
+            figures = [f"{worst_s:.3f}", f"{pose_mm:.0f}", f"{yaw:.0f}"]
+        rows.append([name, form, str(len(own)), *(str(counts[o]) for o in outcomes), *figures])
+    more = ("worst error (s)", "labels' root-aligned error (mm)", "yaw error (°)")
+    return table(("Real radar, simulated phone", "labels", "takes", *outcomes, *more), rows)
+
+
+def phone_strangers(recordings: list[Recording]) -> str:
+    """Each capture with a film of every other person doing the same exercise."""
+    results: dict[tuple[str, str], list] = {(name, form): [] for name in GROUPS for form in FORMS}
+    for seed, other in enumerate(recordings):
+        tracks = {f: filmed(in_a_level_room([other])[0], seed, FORMS[f])[1] for f in FORMS}
+        for capture in recordings:
+            if other.action == capture.action and other is not capture:
+                group = list(GROUPS)[mars.HELD_OUT_SUBJECT in (capture.subject, other.subject)]
+                seen, known = (
+                    Sightings.of(capture),
+                    PairingHints(facing_radar=True, mirrored="neither"),
+                )
+                for form, track in tracks.items():
+                    results[group, form].append(pair(capture, track, known, seen))
+    rows = [
+        [*key, str(len(found)), str(sum(pairing.verdict == "paired" for pairing in found))]
+        for key, found in results.items()
+    ]
+    return table(("Another's labels, simulated phone", "labels", "pairs", "paired"), rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.benchmarks.pairing")
     parser.add_argument("mars", type=Path, help="a clone of MARS")
-    parser.add_argument("--only", choices=("offsets", "strangers", "walking"), action="append")
+    parser.add_argument("--mmpose_nlp", type=Path, help="a clone of it, for the section phone")
+    names = ("offsets", "strangers", "walking", "phone", "phone_strangers")
+    parser.add_argument("--only", choices=names, action="append")
     flags = parser.parse_args()
     subjects = {subject for group in GROUPS.values() for subject in group}
     recordings = [r for r in recordings_of(mars.read(flags.mars)) if r.subject in subjects]
@@ -154,6 +235,8 @@ def main() -> None:
         "offsets": lambda: offsets(recordings),
         "strangers": lambda: strangers(recordings),
         "walking": walking,
+        "phone": lambda: phone(phone_takes(recordings, flags.mmpose_nlp)),
+        "phone_strangers": lambda: phone_strangers(recordings),
     }
     for name in flags.only or sections:
         print(sections[name](), end="\n\n", flush=True)

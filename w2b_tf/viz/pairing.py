@@ -64,12 +64,13 @@ def _draw_paths(axes: Axes, pairing: Pairing) -> None:
 
 
 def _draw_movement(axes: Axes, pairing: Pairing, start_s: float) -> None:
-    """The points' summed Doppler, or with none their number, beside the joints' summed speed."""
+    """The points' summed Doppler, or with none their number, beside the joints' mean speed."""
     seen, time_s = pairing.seen, pairing.seen.frame_time_s
     weights = None if seen.doppler is None else abs(seen.doppler)
     radar = np.bincount(seen.frame, weights, len(time_s))
     steps = np.linalg.norm(np.gradient(pairing.joints, axis=0), axis=-1)
-    body = np.nansum(steps, axis=1) / np.maximum(np.gradient(time_s), 1e-3)
+    # A mean, so that a joint that the camera has lost does not look like rest.
+    body = np.ma.masked_invalid(steps).mean(axis=1) / np.maximum(np.gradient(time_s), 1e-3)
     shown = (time_s >= start_s) & (time_s <= start_s + MOVEMENT_S)
     for values, colour in ((radar[shown], POINTS), (body[shown], PREDICTED)):
         axes.plot(time_s[shown], values / (values.mean() + 1e-9), color=colour, linewidth=1.2)

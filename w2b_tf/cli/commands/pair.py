@@ -30,7 +30,12 @@ _FORMATS |= dict.fromkeys((".csv", ".tsv", ".txt"), "kinect")
 def add_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("capture", type=Path, metavar="CAPTURE")
-    add("skeletons", type=Path, metavar="SKELETONS", help="a Kinect .csv, .bvh, .trc or .c3d")
+    add(
+        "skeletons",
+        type=Path,
+        metavar="SKELETONS",
+        help="the .json of `w2b label`, or a .csv, .bvh, .trc or .c3d",
+    )
     add("--out", type=Path, required=True, metavar="DATA", help="a new folder")
     add("--picture", type=Path, metavar="PNG", help="draw the best fit, even one that is refused")
     add(
@@ -66,6 +71,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--skeleton_rate", type=float, metavar="HZ", help="replaces the file's own clock")
     add("--skeleton_unit", metavar="UNIT", help="of lengths: m, cm, mm or in")
     add("--skeleton_up", metavar="AXIS", help="x, y or z")
+    add("--stature", type=float, metavar="M", help="the person's height, for one camera's labels")
     add_reading_flags(parser, "capture")
 
 
@@ -81,7 +87,13 @@ def run(flags: Namespace) -> None:
     if flags.picture and flags.picture.exists():
         raise InputError(f"{flags.picture}: already exists. Choose another --picture.")
     known = PairingHints(
-        flags.offset, flags.within, flags.yaw, flags.facing_radar, flags.body, flags.mirrored
+        flags.offset,
+        flags.within,
+        flags.yaw,
+        flags.facing_radar,
+        flags.body,
+        flags.mirrored,
+        flags.stature,
     )
     motion = _read_skeletons(flags)
     assert motion.poses is not None
@@ -115,15 +127,22 @@ def run(flags: Namespace) -> None:
 
 
 def _read_skeletons(flags: Namespace) -> Recording:
-    path = flags.skeletons
-    name = _FORMATS.get(path.suffix.lower())
-    if name is None or path.is_dir():
-        raise InputError(f"{path}: SKELETONS must be one .csv, .bvh, .trc or .c3d file.")
+    from data_pipeline.mocap import camera_json
+
+    path, suffix = flags.skeletons, flags.skeletons.suffix.lower()
+    if suffix not in (*_FORMATS, ".json") or path.is_dir():
+        raise InputError(
+            f"{path}: SKELETONS must be one .json, .csv, .bvh, .trc or .c3d file. From a video or "
+            "images, make one with `w2b label`."
+        )
     try:
         options = Options(
             frame_rate=flags.skeleton_rate, unit=flags.skeleton_unit, up=flags.skeleton_up
         )
-        motion = read_motion(path, name, options)
+        if suffix == ".json":
+            motion = camera_json.read_clip(path, options)
+        else:
+            motion = read_motion(path, _FORMATS[suffix], options)
     except InputError as error:
         raise InputError(_with_own_flags(str(error))) from error
     return replace(motion, notes=tuple(map(_with_own_flags, motion.notes)))
@@ -151,6 +170,8 @@ def _report(pairing: Pairing, capture: Recording) -> dict[str, Any]:
         "path_spread_m": round(pairing.spread_m, 2),
         "residual_mm": round(1000 * pairing.residual_m),
         "body": pairing.bodies[0],
+        "position_from": "radar" if pairing.is_filmed else "skeletons",
+        "camera_m": None if pairing.camera_m is None else pairing.camera_m.round(2).tolist(),
         "notes": [*capture.notes, *pairing.notes],
         "warnings": list(pairing.warnings)
         if pairing.verdict not in ("mismatch", "mirrored")
@@ -164,12 +185,16 @@ def _in_words(report: dict[str, Any]) -> str:
     rival = "no other offset comes near"
     if report["margin"] is not None:
         rival = f"margin {report['margin']:.1f} over {report['rival_offset_s']:.2f} s"
+    place = f"then a shift of {shift} m"
+    if report["position_from"] == "radar":
+        place = "with the position from the radar"
+        place += f"; the camera stood at about {shift} m" * bool(report["camera_m"])
     return (
         f"verdict: {report['verdict'].replace('_', ' ')}\n"
         f"body: {report['body']}\n"
         f"offset: {offset_s:.2f} s (the skeletons start that long {order} the capture)\n"
         f"evidence: lock {report['lock']:.2f}, {rival}\n"
-        f"transform: yaw {report['yaw_degrees']:z.1f} degrees, then a shift of {shift} m\n"
+        f"transform: yaw {report['yaw_degrees']:z.1f} degrees, {place}\n"
         f"radar: {report['height_m']:.2f} m high, tilted {report['tilt_degrees']:.1f} degrees\n"
         f"residual: {report['residual_mm']} mm, from the median point to the bones"
     )
@@ -178,6 +203,9 @@ def _in_words(report: dict[str, Any]) -> str:
 def _refusal(pairing: Pairing, known: PairingHints) -> str | None:
     match = pairing.match
     search = "widen --within" if known.offset_s is None else "leave out --offset and --within"
+    cause, walk = "someone who stays on one spot does", ", or record some walking"
+    if pairing.is_filmed and pairing.camera_m is None:
+        cause, walk = "landmarks about the hips do", ""
     return {
         "mismatch": (
             "these skeletons do not keep step with the capture at any offset tried. They may be "
@@ -205,8 +233,8 @@ def _refusal(pairing: Pairing, known: PairingHints) -> str | None:
             "or, if you are sure that the two belong together, give --offset S --within 0.3."
         ),
         "ambiguous_yaw": (
-            "the offset is found, but someone who stays on one spot does not fix the yaw between "
-            f"the sensors (the limbs suggest {match.placement.yaw:z.0f} degrees). Give --yaw 0 if "
-            "the camera looked the way the radar did, or --facing_radar, or record some walking."
+            f"the offset is found, but {cause} not fix the yaw between the sensors (the limbs "
+            f"suggest {match.placement.yaw:z.0f} degrees). Give --yaw 0 if the camera looked the "
+            f"way the radar did, or --facing_radar{walk}."
         ),
     }.get(pairing.verdict)
