@@ -46,8 +46,13 @@ def _wrap_slack(span: int) -> int:
 
 def ticks_of(stamps: np.ndarray) -> np.ndarray:
     """Stands in for a counter: the stamps in usual gaps, from a start that no wrap would have."""
-    gaps = np.diff(np.unique(stamps))
-    return (stamps - stamps.min()) / (np.median(gaps) if len(gaps) else 1) + 2**16
+    return (stamps - stamps.min()) / usual_gap(stamps) + 2**16
+
+
+def usual_gap(values: np.ndarray) -> float:
+    """Between different values, in whatever order they come. 1 if there are none."""
+    gaps = np.diff(np.sort(values))
+    return float(np.median(gaps[gaps != 0], overwrite_input=True)) if gaps.any() else 1.0
 
 
 def unwrapped(stamps: np.ndarray, may_wrap: np.ndarray | bool = True) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_pipeline.captures import hex_text, paths, recorded_file, sense
-from data_pipeline.captures.paths import PACKET_PIECES, REPLAY_PIECES, in_natural_order, pieces
+from data_pipeline.captures.paths import PACKET_PIECES, REPLAY_PIECES, has_pieces, in_natural_order
 from data_pipeline.captures.ti_stream import MAGIC
 from data_pipeline.errors import InputError
 from data_pipeline.options import Options
@@ -38,10 +38,10 @@ FORMATS = {
         "ti_packets",
         (".dat", ".bin"),
         re.escape(MAGIC) + b"|" + hex_text.MARK.pattern,
-        lambda path: pieces(path, PACKET_PIECES),
+        lambda path: has_pieces(path, PACKET_PIECES),
     ),
     "ti_visualizer": Format(
-        "ti_visualizer", (), rb'"frameData"\s*:', lambda path: pieces(path, REPLAY_PIECES)
+        "ti_visualizer", (), rb'"frameData"\s*:', lambda path: has_pieces(path, REPLAY_PIECES)
     ),
     "rosbag": Format("rosbag", (".bag", ".db3", ".mcap"), None, _is_bag_folder),
     "radhar": Format("radhar", (), rb"(?<![^\r\n])\s?point_id:"),

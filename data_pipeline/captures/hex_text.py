@@ -15,6 +15,7 @@ _MARGINS = re.compile(
     r"^\s*(?:\[[^\]]*:[^\]]*\]|[\d/T -]*\d\d:\d\d:\d\d[.,]\d+|[\da-f]{4,}(?::|(?=  \w\w )))|  \|.*",
     re.IGNORECASE,
 )
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _XXD = re.compile(r"[\da-f]{8}: ((?:[\da-f]{2,4} )+) .*", re.IGNORECASE)
 _BYTES = re.compile(r"(?:[\da-f]{2})+", re.IGNORECASE)
 
@@ -54,6 +55,7 @@ def decode(line: str) -> bytes:
     """Other words are dropped. One that passes for bytes spoils a packet's length, which shows."""
     if data := _plain(line):
         return data
+    line = _COLOURS.sub("", line)
     line = dump[1] if (dump := _XXD.match(line)) else _MARGINS.sub("", line)
     words = re.split(r"""0[xX]|\\x|[\s,;:|"'\[\]-]""", line)
     return bytes.fromhex("".join(filter(_BYTES.fullmatch, words)))

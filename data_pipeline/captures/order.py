@@ -129,16 +129,21 @@ def _changes_if_sorted(values: Array) -> int:
 
 def _best_order(numbers: np.ndarray, stamps: np.ndarray) -> np.ndarray:
     """By time or, if that leaves more faults, by number."""
-    by_time = np.argsort(stamps, kind="stable")
-    counts, keys = numbers[by_time], numbers
+    keys = numbers
     if span := clock.wrap_of(numbers):
-        counts, used = np.unwrap(counts, period=span), np.unique(numbers)
+        used = np.unique(numbers)
         if (holes := np.diff(used)).max() > _NEAR_STEPS:
             keys = (numbers - used[holes.argmax() + 1]) % span
-    orders = [np.lexsort((stamps, keys))]
-    if np.ptp(stamps):
-        orders.insert(0, by_time[np.lexsort((counts, stamps[by_time]))])
-    return min(orders, key=lambda order: _faults(numbers[order], stamps[order]))
+    if not np.ptp(stamps):
+        return np.argsort(keys, kind="stable")
+    orders = _by_time(numbers, stamps, span), np.lexsort((stamps, keys))
+    return min(orders, key=lambda order: _faults(numbers, stamps, order))
+
+
+def _by_time(numbers: np.ndarray, stamps: np.ndarray, span: int) -> np.ndarray:
+    order = np.argsort(stamps, kind="stable")
+    counts = np.unwrap(numbers[order], period=span) if span else numbers[order]
+    return order[np.lexsort((counts, stamps[order]))]
 
 
 def _better_order(numbers: np.ndarray, stamps: np.ndarray) -> np.ndarray | None:
@@ -146,13 +151,17 @@ def _better_order(numbers: np.ndarray, stamps: np.ndarray) -> np.ndarray | None:
     if not (backward := _backward(numbers, stamps)):
         return None
     order = _best_order(numbers, stamps)
-    backward -= int((np.diff(stamps[order]) < 0).sum())
-    gain = _faults(numbers, stamps) - _faults(numbers[order], stamps[order])
+    backward -= _falls(stamps[order])
+    gain = _faults(numbers, stamps, slice(None)) - _faults(numbers, stamps, order)
     return order if gain > max(0, backward / 2) else None
 
 
 def _backward(numbers: np.ndarray, stamps: np.ndarray) -> int:
-    return int((_shortest_steps(numbers) < 0).sum() + (np.diff(stamps) < 0).sum())
+    return int((_shortest_steps(numbers) < 0).sum()) + _falls(stamps)
+
+
+def _falls(stamps: np.ndarray) -> int:
+    return int(np.count_nonzero(stamps[1:] < stamps[:-1]))
 
 
 def _shortest_steps(numbers: np.ndarray) -> np.ndarray:
@@ -163,10 +172,10 @@ def _shortest_steps(numbers: np.ndarray) -> np.ndarray:
     return steps
 
 
-def _faults(numbers: np.ndarray, stamps: np.ndarray) -> int:
-    return int(_leaps(numbers).sum() + (np.diff(stamps) < 0).sum())
+def _faults(numbers: np.ndarray, stamps: np.ndarray, order: np.ndarray | slice) -> int:
+    return int(_leaps(numbers, order).sum()) + _falls(stamps[order])
 
 
-def _leaps(numbers: np.ndarray) -> np.ndarray:
-    steps, strides = clock.steps_of(numbers), np.diff(np.unique(numbers))
-    return (steps < 0) | (steps > _NEAR_STEPS * (np.median(strides) if len(strides) else 1))
+def _leaps(numbers: np.ndarray, order: np.ndarray | slice = slice(None)) -> np.ndarray:
+    stride, steps = clock.usual_gap(numbers), clock.steps_of(numbers[order])
+    return (steps < 0) | (steps > _NEAR_STEPS * stride)

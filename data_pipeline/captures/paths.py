@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from data_pipeline.errors import InputError
+from data_pipeline.io.progress import progress
 
 # Browsers and file managers rename a piece: "replay_2 (1).json", "Copy of replay_2.json".
 _PIECE = r"(?:copy of )?{}_?(\d+)(?:[ (].*|[_-]copy\d*)?\.{}"
@@ -31,30 +32,48 @@ def pieces(path: Path, pattern: re.Pattern[str]) -> list[Path]:
     return in_natural_order(child for child in path.iterdir() if pattern.fullmatch(child.name))
 
 
+def has_pieces(folder: Path, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.fullmatch(child.name) for child in folder.iterdir())
+
+
 def joined_pieces(
     path: Path, pattern: re.Pattern[str], mark: bytes
-) -> tuple[list[Path], dict[str, int]]:
-    """One file for each number, and the losses. `mark` shows a piece under any other name."""
+) -> tuple[list[str], dict[str, int]]:
+    """One file for each number, and the losses. `mark` shows a piece under any other name.
+
+    A night has thousands of pieces, which take less memory as text than as paths.
+    """
     if not path.is_dir():
-        return [path], {}
-    found: dict[int, Path] = {}
-    for file in (named := pieces(path, pattern)):
-        first = found.setdefault(int(pattern.findall(file.name)[0]), file)
-        if first != file and not filecmp.cmp(first, file, shallow=False):
+        return [str(path)], {}
+    found: dict[int, str] = {}
+    others = []
+    for name in sorted((child.name for child in path.iterdir()), key=str.casefold):
+        if not (match := pattern.fullmatch(name)):
+            others.append(path / name)
+        elif (first := found.setdefault(int(match[1]), name)) != name and not filecmp.cmp(
+            path / first, path / name, shallow=False
+        ):
             raise InputError(
-                f"{path}: {first.name} and {file.name} have one number and differ, so they are of "
+                f"{path}: {first} and {name} have one number and differ, so they are of "
                 "two captures. Give each capture a folder of its own."
             )
-    for file in in_natural_order(set(path.glob("[!.]*")) - set(named)):
-        if file.is_file() and file.suffix.lower() == named[0].suffix.lower():
+    model = Path(found[min(found)])
+    for file in in_natural_order(others):
+        if file.name[0] != "." and file.is_file() and file.suffix.lower() == model.suffix.lower():
             with file.open("rb") as content:
                 if mark in content.read(_HEAD_BYTES):
                     raise InputError(
                         f"{file}: holds frames, but its name gives it no place among the pieces. "
-                        f"Name it like {named[0].name}, with its own number, or move it elsewhere."
+                        f"Name it like {model}, with its own number, or move it elsewhere."
                     )
     missing = max(found) - min(found) + 1 - len(found)
-    return [found[number] for number in sorted(found)], {"missing pieces": missing}
+    return [str(path / found[number]) for number in sorted(found)], {"missing pieces": missing}
+
+
+def in_turn(files: list[str]) -> Iterable[Path]:
+    """A file alone shows its own progress."""
+    paths = map(Path, files)
+    return progress(paths, len(files), "files", "Reading") if files[1:] else paths
 
 
 def require_exists(path: Path) -> None:

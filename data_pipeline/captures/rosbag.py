@@ -84,8 +84,8 @@ def _read_clouds(path: Path, messages: Messages, options: Options) -> Recording:
     points, frames = Spool(), Spool()
     for batch in in_batches(_clouds(path, messages), 50):
         clouds, numbers, stamped, recorded = zip(*batch, strict=True)
-        lengths = np.array([len(cloud["x"]) for cloud in clouds])
-        frames.add(lengths=lengths, numbers=np.array(numbers))
+        sizes = np.array([len(cloud["x"]) for cloud in clouds])
+        frames.add(lengths=sizes, numbers=np.array(numbers))
         frames.add(stamped=np.array(stamped), recorded=np.array(recorded))
         for name in set().union(*clouds):
             own = [cloud[name] for cloud in clouds if name in cloud]

@@ -11,13 +11,13 @@ import numpy as np
 from data_pipeline.captures import clock, hex_text, timeline
 from data_pipeline.captures.assemble import assemble, settings_of
 from data_pipeline.captures.firmware_tracks import by_time, track_blocks
-from data_pipeline.captures.paths import PACKET_PIECES, joined_pieces
+from data_pipeline.captures.paths import PACKET_PIECES, in_turn, joined_pieces
 from data_pipeline.captures.ti_cfg import TiConfig, read_cfg, read_cfg_text
 from data_pipeline.captures.ti_points import decode, firmware_tracks
 from data_pipeline.captures.ti_stream import MAGIC, Packet, PacketParser
 from data_pipeline.errors import InputError
 from data_pipeline.io import spool
-from data_pipeline.io.progress import progress, reading
+from data_pipeline.io.progress import reading
 from data_pipeline.io.spool import Array
 from data_pipeline.options import Options
 from data_pipeline.records import TI_CHANNELS, Intensity, Recording
@@ -35,7 +35,7 @@ def read(path: Path, options: Options) -> Recording:
     return to_recording(path, _batches(path, files, parser), parser, options, losses=losses)
 
 
-def _batches(path: Path, files: list[Path], parser: PacketParser) -> Iterator[list[Packet]]:
+def _batches(path: Path, files: list[str], parser: PacketParser) -> Iterator[list[Packet]]:
     found, head = False, b""
     for chunk in _chunks(files):
         packets = parser.feed(chunk)
@@ -51,8 +51,8 @@ def _batches(path: Path, files: list[Path], parser: PacketParser) -> Iterator[li
         )
 
 
-def _chunks(files: list[Path]) -> Iterator[bytes]:
-    for path in progress(files, len(files), "files", "Reading") if files[1:] else files:
+def _chunks(files: list[str]) -> Iterator[bytes]:
+    for path in in_turn(files):
         if hex_text.is_hex(path):
             yield from hex_text.chunks(path)
             continue

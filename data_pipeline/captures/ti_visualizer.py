@@ -10,12 +10,11 @@ import numpy as np
 from data_pipeline.captures import clock, intensity, timeline
 from data_pipeline.captures.assemble import assemble, settings_of
 from data_pipeline.captures.firmware_tracks import by_time, track_blocks
-from data_pipeline.captures.paths import REPLAY_PIECES, joined_pieces
+from data_pipeline.captures.paths import REPLAY_PIECES, in_turn, joined_pieces
 from data_pipeline.captures.ti_cfg import TiConfig, parse_cfg
 from data_pipeline.captures.ti_points import in_batches
 from data_pipeline.errors import InputError
 from data_pipeline.io import json_stream, spool
-from data_pipeline.io.progress import progress
 from data_pipeline.io.spool import Array
 from data_pipeline.io.text import text_blocks
 from data_pipeline.mounting import Mounting
@@ -40,11 +39,13 @@ _END = _LoggedFrame(0, 0.0, np.empty(0), None)
 def read(path: Path, options: Options) -> Recording:
     files, losses = joined_pieces(path, REPLAY_PIECES, b'"frameData"')
     logged, configs, damaged = spool.Spool(), set(), 0
-    for file in progress(files, len(files), "files", "Reading") if files[1:] else files:
+    for file in in_turn(files):
         its_config, its_damaged = _load(file, logged)
         configs.add(its_config)
         if len(configs) > 1:
-            raise InputError(f"{file}: has another cfg than {files[0].name}. Move it elsewhere.")
+            raise InputError(
+                f"{file}: has another cfg than {Path(files[0]).name}. Move it elsewhere."
+            )
         damaged += its_damaged
     if not (found := logged.finish()):
         raise InputError(f"{path}: holds no frame without an error. Record it again.")

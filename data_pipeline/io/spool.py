@@ -126,7 +126,7 @@ def _temporary_folder() -> Iterator[str]:
     except OSError as error:
         raise InputError(
             f"{folder}: cannot hold the temporary files of a long capture ({error.strerror}). "
-            "Set TMPDIR to a folder that has room for twice the capture."
+            "Set TMPDIR to a folder with more room."
         ) from error
 
 

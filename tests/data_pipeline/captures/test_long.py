@@ -68,6 +68,7 @@ def test_each_format(tmp_path, name):
         ("csv", lambda rows: [*rows[:99], "\n", "# A remark\n", *rows[99:]], {}),
         ("csv", lambda rows: [row.replace("\n", ",\r\n") for row in rows], {}),
         ("csv", lambda rows: [row.replace(",3,", ',"3' + "\n" * 999 + '",') for row in rows], {}),
+        ("hex", lambda rows: [*rows[:9], f"\x1b[32m{rows[9][:-1]}\x1b[0m\n", *rows[10:]], {}),
         ("hex", lambda rows: rows[:20] + rows[10:], {"repeated frames": 10}),
         ("radhar", lambda rows: rows[: 16 * 192] + rows[16 * 96 - 1 :], {"repeated messages": 96}),
     ],
