@@ -18,7 +18,7 @@ from data_pipeline.errors import InputError
 BLOCK_ROWS = 1 << 14
 HELD_BYTES = 1 << 18  # A longer array goes to disk.
 SAMPLE_ROWS = 100_000
-_LARGE_FILES = "/var/tmp"  # Many systems keep /tmp in memory.
+FOLDERS = ("/var/tmp", "/tmp")  # Many systems keep /tmp in memory.
 
 
 class LongArray:
@@ -79,12 +79,13 @@ class _Growing:
         self._held: list[np.ndarray] = []
         self._held_bytes = self._length = 0
         self._file: int | None = None
+        self._folder = _temporary_folder()
 
     def add(self, block: np.ndarray) -> None:
         self._length += len(block)
         self._held_bytes += block.nbytes + 100  # Even an empty array takes room.
         self._held.append(block if block.base is None else block.copy())
-        if self._held_bytes > HELD_BYTES:
+        if self._held_bytes > HELD_BYTES and self._folder:
             self._spill()
 
     def finish(self) -> Array:
@@ -96,11 +97,11 @@ class _Growing:
     def _spill(self) -> None:
         rows = np.ascontiguousarray(np.concatenate(self._held))
         self._held, self._held_bytes = [rows[:0].copy()], 0
-        with _temporary_folder() as folder:
+        with _explained(self._folder):
             if self._file is None:
                 import tempfile
 
-                with tempfile.TemporaryFile(dir=folder) as file:
+                with tempfile.TemporaryFile(dir=self._folder) as file:
                     self._file = os.dup(file.fileno())
                 weakref.finalize(self, os.close, self._file)
             data = rows.reshape(-1).view(np.uint8)
@@ -117,12 +118,16 @@ class _Growing:
         return rows
 
 
+def _temporary_folder() -> str:
+    """Nothing on a system that is read-only, where memory has to do."""
+    writable = (folder for folder in FOLDERS if os.access(folder, os.W_OK))
+    return os.environ.get("TMPDIR") or next(writable, "")
+
+
 @contextmanager
-def _temporary_folder() -> Iterator[str]:
-    usual = _LARGE_FILES if os.access(_LARGE_FILES, os.W_OK) else "/tmp"
-    folder = os.environ.get("TMPDIR") or usual
+def _explained(folder: str) -> Iterator[None]:
     try:
-        yield folder
+        yield
     except OSError as error:
         raise InputError(
             f"{folder}: cannot hold the temporary files of a long capture ({error.strerror}). "

@@ -67,3 +67,10 @@ def test_a_folder_that_cannot_hold_it_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "gone"))
     with pytest.raises(InputError, match=r"gone: cannot hold .* Set TMPDIR"):
         spool.spooled(RUNS)
+
+
+@pytest.mark.usefixtures("long")
+def test_with_no_folder_to_write_in_it_stays_in_memory(tmp_path, monkeypatch):
+    monkeypatch.delenv("TMPDIR", raising=False)
+    monkeypatch.setattr(spool, "FOLDERS", (str(tmp_path / "gone"),))
+    assert spool.spooled(RUNS).tolist() == ROWS.tolist()
