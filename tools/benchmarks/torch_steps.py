@@ -1,7 +1,7 @@
 """Two training steps in eager PyTorch, as the peers of ours.
 
 Each starts from our weights, takes our prepared batch and has our losses, so the first loss also
-checks ours. They use PyTorch's fused AdamW, and its Muon, which iterates in bfloat16.
+checks ours. They use PyTorch's fused AdamW.
 """
 
 from typing import Any
@@ -16,7 +16,13 @@ from tools.benchmarks.torch_network import TorchNetwork
 from w2b_tf.families.stream.sequence_stages import COVERAGE
 from w2b_tf.layers.points import BODY_M
 from w2b_tf.models.stream.frame_tokenizer import LONGEST_STEP_S, TYPICAL_POINTS
-from w2b_tf.training.optimizer import EPSILON, MUON_FROM_WIDTH
+from w2b_tf.training.optimizer import (
+    EPSILON,
+    MUON_FROM_WIDTH,
+    MUON_MOMENTUM,
+    MUON_RMS,
+    NEWTON_SCHULZ,
+)
 from w2b_tf.training.stage import Stage
 
 Batch = dict[str, Tensor]
@@ -30,6 +36,25 @@ def _mean(values: Tensor, weights: Tensor) -> Tensor:
 
 def _length(vectors: Tensor) -> Tensor:
     return (vectors.square().sum(-1) + 1e-8).sqrt()
+
+
+class _Muon(torch.optim.Optimizer):
+    """In float32, as ours is. PyTorch's own uses bfloat16, which is very slow on most CPUs."""
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,), (a, b, c) = self.param_groups, NEWTON_SCHULZ
+        for weight in group["params"]:
+            if not (state := self.state[weight]):
+                state["momentum"] = torch.zeros_like(weight)
+            moved = state["momentum"].mul_(MUON_MOMENTUM).add_(weight.grad)
+            x, is_tall = weight.grad.add(moved, alpha=MUON_MOMENTUM), len(weight) > weight.shape[1]
+            x = (x.T if is_tall else x) / (x.norm() + 1e-7)
+            for _ in range(group["iterations"]):
+                gram = x @ x.T
+                x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
+            weight.sub_((x.T if is_tall else x) * (group["lr"] * MUON_RMS * max(x.shape) ** 0.5))
 
 
 class _Twin(TorchNetwork):
@@ -60,16 +85,9 @@ class _Twin(TorchNetwork):
             for wanted in (True, False)
         )
         common = {"lr": 0.0, "weight_decay": schedule.weight_decay}  # As `idle_step` has it.
-        self.optimizers = [torch.optim.AdamW(others, eps=EPSILON, fused=True, **common)]
+        self.optimizers: list = [torch.optim.AdamW(others, eps=EPSILON, fused=True, **common)]
         if wide:
-            self.optimizers.append(
-                torch.optim.Muon(
-                    wide,
-                    ns_steps=schedule.muon_iterations,
-                    adjust_lr_fn="match_rms_adamw",
-                    **common,
-                )
-            )
+            self.optimizers.append(_Muon(wide, common | {"iterations": schedule.muon_iterations}))
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         raise NotImplementedError

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from data_pipeline.errors import InputError
 from data_pipeline.preparation import write_store
 from data_pipeline.simulate.scenes import simulate_activity
 from data_pipeline.simulate.settings import Radar
@@ -53,13 +54,25 @@ def _need(times: np.ndarray, disk_bytes: float = 0) -> Need:
 @contextmanager
 def untrained_run(recipe: str, settings: Sequence[str], data: Path | None = None) -> Iterator[Run]:
     """To time. Without `data`, it has a few simulated scenes."""
+    chosen = recipe_named(recipe).changed(*settings)
     with tempfile.TemporaryDirectory() as folder:
+        scenes = Path(folder, "data")
         if data is None:
-            data, task = Path(folder, "data"), family_of(recipe_named(recipe)).task
-            write_store(task.simulate(data, TRIAL_MINUTES, seed=0), data, "simulated")
-        request = make_request(Path(folder, "run"), data, recipe=recipe, settings=settings)
-        with trial_run(request) as run:
-            yield run
+            simulated = family_of(chosen).task.simulate(scenes, TRIAL_MINUTES, seed=0)
+            write_store(simulated, scenes, "simulated")
+        # The data stands in for any extra kind that the recipe cannot do without.
+        needed = {kind for name in chosen.stages() for kind in chosen.schedule(name).needs}
+        extra: dict[str, Any] = dict.fromkeys(needed, data or scenes)
+        try:
+            request = make_request(
+                Path(folder, "run"), data or scenes, None, recipe, settings, **extra
+            )
+            with trial_run(request) as run:
+                yield run
+        except InputError as error:
+            if (fault := str(error).removeprefix(f"{scenes}:")) == str(error):
+                raise
+            raise InputError(f"The simulated data{fault} Or give your own with --data.") from error
 
 
 def stage_runner(name: str, run: Run, data: RunData) -> StageRunner:

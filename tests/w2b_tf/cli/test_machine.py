@@ -37,12 +37,19 @@ def test_benchmark_times_each_runtime_of_a_model_that_reads_no_intensity(capsys)
 
 
 def test_benchmark_times_a_training_step_of_each_stage(capsys):
-    settings = [f"--set={setting}" for setting in TINY]
+    settings = [f"--set={setting}" for setting in (*TINY, "body_tokenizer.prior=mocap")]
     assert run(["benchmark", "--train", "--batch=3", "--json", *settings]) == 0
     report = json.loads(capsys.readouterr().out)
     assert report["batch"] == dict.fromkeys(STAGES, 3)
     assert tuple(report["seconds_per_step"]) == STAGES
     assert min(report["seconds_per_step"].values()) > 0
+
+
+def test_benchmark_asks_for_data_that_the_simulator_cannot_give(capsys):
+    assert run(["benchmark", "--train", "--recipe=paper_mmbody_authors"]) == 1
+    message = capsys.readouterr().err
+    assert "The simulated data has no power channel" in message
+    assert "--data" in message
 
 
 def test_benchmark_takes_data_only_for_training(simulated, capsys):
