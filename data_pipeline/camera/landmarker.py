@@ -48,6 +48,9 @@ def pose_landmarker(weights: Path, most_people: int) -> Iterator[Detector]:
             mediapipe.tasks.BaseOptions(model_asset_buffer=weights.read_bytes()),
             vision.RunningMode.VIDEO,
             num_poses=most_people,
+            # By default it drops someone who is beside another. Now it may give a person twice.
+            min_pose_detection_confidence=0.3,
+            min_tracking_confidence=0.8,
             output_segmentation_masks=True,
         )
         try:

@@ -1,7 +1,6 @@
 """What one ordinary camera gives: a pose that is poor in depth, and a rough path or none."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,12 +30,6 @@ NO_REST = (
 def is_hip_centred(joints: np.ndarray) -> bool:
     distances = np.linalg.norm(joints[:, 0], axis=1)
     return bool(np.mean(distances[np.isfinite(distances)] < _CENTRED_M) > 0.95)
-
-
-class CameraFit(NamedTuple):
-    yaw: float
-    place: np.ndarray
-    moves: np.ndarray  # [frames, 3]: what gives the radar's path the detail of the camera's
 
 
 @dataclass(frozen=True)
@@ -113,32 +106,34 @@ class Filmed:
             seen = replace(seen, path=seen.path + moves)
         return seen
 
-    def camera(self, time_s: np.ndarray, roots: np.ndarray, yaw: float | None) -> CameraFit:
-        """From where the radar puts the pelvis in a level room. A `yaw` that is given is kept.
-
-        The lens may be only guessed, which stretches the path along the line of sight.
-        """
+    def with_camera(
+        self, seen: Sightings, time_s: np.ndarray, placement: Placement, fits_yaw: bool
+    ) -> tuple[Sightings, Placement, np.ndarray]:
+        """Lays the camera's path on the radar's. That gives a finer path, perhaps a better yaw,
+        and the camera's place in the sensor frame. `time_s` are the frames' times in the track."""
         assert self.path is not None
+        room, pelvis = Mounting(placement.height, placement.tilt), self.track.at(time_s)[:, :1]
+        roots = room.to_room(seen.on_path(placement.apply(pelvis))[:, 0])
         path, fits = self.path.at(time_s)[:, 0], []
         known = np.isfinite(path + roots).all(axis=1)
+        # The lens may be only guessed, which stretches the path along the line of sight.
         for scale in _DEPTH_SCALES:
-            own = (path * (1, scale, 1)) @ self.level.T
-            filmed, seen = (
-                (p - p.mean(axis=0))[:, :2] @ (1, 1j) for p in (own[known], roots[known])
-            )
-            angle = float(np.angle(np.vdot(filmed, seen), deg=True)) if yaw is None else yaw
-            gaps = roots - Placement(angle, 0, 0, 0, 0).apply(own)
+            own, yaw = (path * (1, scale, 1)) @ self.level.T, placement.yaw
+            if fits_yaw:
+                flat = [p[known, :2] @ (1, 1j) for p in (own, roots)]
+                yaw = float(np.angle(np.vdot(*(p - p.mean() for p in flat)), deg=True))
+            gaps = roots - Placement(yaw, 0, 0, 0, 0).apply(own)
             # On the spot, the two paths are mostly noise, which must not decide the scale.
-            cost = gaps[known, :2].var(axis=0).sum() + np.square(0.2 * np.log(scale))
-            fits.append((cost, angle, gaps))
-        _, angle, gaps = min(fits, key=lambda fit: fit[0])
+            fits.append((gaps[known, :2].var(axis=0).sum() + (0.2 * np.log(scale)) ** 2, yaw, gaps))
+        _, yaw, gaps = min(fits, key=lambda fit: fit[0])
+
         # The camera is the better judge of movement across its view, and the radar of the rest.
         across = np.cross(roots - gaps, (0, 0, 1))
         across /= np.linalg.norm(across, axis=1, keepdims=True)
-        moves = across * np.sum(
-            across * (smoothed(time_s, gaps, _PLACED_S) - gaps), 1, keepdims=True
-        )
-        return CameraFit(angle, gaps[known].mean(axis=0), np.nan_to_num(moves))
+        roots += across * np.vecdot(across, smoothed(time_s, gaps, _PLACED_S) - gaps)[:, None]
+        placement = placement._replace(yaw=yaw)
+        seen = replace(seen, path=room.to_sensor(roots) - placement.apply(pelvis[:, 0]))
+        return seen, placement, room.to_sensor(gaps[known].mean(axis=0))
 
 
 def _steadied(time_s: np.ndarray, pose: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.mocap import camera_json
 from data_pipeline.mocap.kinect import NO_CLOCK
 from data_pipeline.mocap.named_points import ScoredPoses
-from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
+from data_pipeline.mounting import LEVEL_HEIGHT_M
 from data_pipeline.pairing.filmed import Filmed, is_hip_centred
 from data_pipeline.pairing.fit import Meeting, Placement
 from data_pipeline.pairing.rhythm import LEAST_OVERLAP_S
@@ -213,9 +213,9 @@ def _pair(
         return again is not None and again.lock >= least_lock and again.margin >= LEAST_MARGIN
 
     has_yaw = known.facing_radar or known.yaw_degrees is not None
-    # The height is fitted even if it is known, since a radar's points may all read high.
     # One camera is too poor in depth to say just where a person faces. Its path corrects that.
     is_yaw_fixed = known.yaw_degrees is not None or (has_yaw and not (filmed and filmed.path))
+    # The height is fitted even if it is known, since a radar's points may all read high.
     free = ["x", "y", "height", *["yaw"] * (not is_yaw_fixed)]
     if (match := search(seen, body, known.window_s, starts(seen), free)) is None:
         return None
@@ -244,13 +244,8 @@ def _pair(
         warnings.append(_unmounted(placement))
     camera_m = None
     if filmed and filmed.path:
-        room = Mounting(placement.height, placement.tilt)
-        roots = room.to_room(placed.on_path(placement.apply(posed))[:, 0])
-        fit = filmed.camera(moments_s, roots, None if walks and "yaw" in free else placement.yaw)
-        placement, camera_m = placement._replace(yaw=fit.yaw), room.to_sensor(fit.place)
-        # The turn is about the path, and must leave the pelvis where it is.
-        path = room.to_sensor(roots + fit.moves) - placement.apply(posed[:, 0])
-        placed = replace(placed, path=np.nan_to_num(path))
+        fits_yaw = walks and not is_yaw_fixed
+        placed, placement, camera_m = filmed.with_camera(placed, moments_s, placement, fits_yaw)
     placement = placement._replace(yaw=(placement.yaw + 180) % 360 - 180)
 
     verdict: Verdict = "paired"

@@ -14,27 +14,27 @@ from data_pipeline.pairing.track import JOINT, SkeletonTrack
 # The mean and the standard deviation of each point's error in mm: across and down in the picture,
 # then across, down and away in the pose. `python -m tools.benchmarks.labelling` measures them.
 ERRORS_MM = {
-    "nose": ((-27, 27, -18, 4, -14), (20, 17, 57, 40, 99)),
-    "left_shoulder": ((20, 34, 3, 13, -66), (30, 18, 41, 25, 85)),
-    "right_shoulder": ((-16, 4, -23, -36, -36), (24, 11, 36, 19, 70)),
-    "left_elbow": ((29, 29, -18, -6, -134), (25, 32, 46, 48, 77)),
-    "right_elbow": ((-3, -4, 20, -56, -47), (20, 19, 46, 38, 87)),
-    "left_wrist": ((14, 22, -14, -14, -215), (20, 27, 37, 52, 125)),
-    "right_wrist": ((11, 11, -1, -23, 4), (22, 23, 39, 35, 155)),
-    "left_hip": ((33, 46, 33, 17, -9), (36, 20, 19, 12, 13)),
-    "right_hip": ((-15, 18, -33, -18, 10), (19, 21, 19, 12, 13)),
-    "left_knee": ((10, -12, -38, -16, 87), (19, 18, 24, 26, 75)),
-    "right_knee": ((13, -1, -10, 5, 45), (27, 19, 52, 22, 105)),
-    "left_ankle": ((24, 7, 12, -13, 39), (18, 23, 30, 39, 75)),
-    "right_ankle": ((26, 3, 23, -1, 16), (21, 21, 50, 29, 142)),
+    "nose": ((-27, 26, -16, 4, -18), (19, 17, 56, 38, 100)),
+    "left_shoulder": ((20, 34, 4, 12, -67), (30, 17, 41, 25, 85)),
+    "right_shoulder": ((-16, 4, -21, -36, -39), (24, 10, 34, 19, 71)),
+    "left_elbow": ((30, 28, -17, -8, -133), (24, 31, 47, 48, 76)),
+    "right_elbow": ((-3, -5, 21, -55, -53), (20, 19, 45, 37, 85)),
+    "left_wrist": ((14, 22, -12, -15, -213), (20, 26, 38, 52, 124)),
+    "right_wrist": ((10, 11, 0, -19, -3), (23, 22, 39, 35, 148)),
+    "left_hip": ((33, 45, 33, 17, -8), (36, 21, 18, 12, 13)),
+    "right_hip": ((-16, 17, -33, -17, 9), (19, 22, 18, 12, 13)),
+    "left_knee": ((10, -12, -38, -16, 91), (19, 19, 25, 26, 74)),
+    "right_knee": ((13, -1, -9, 7, 46), (27, 20, 51, 22, 106)),
+    "left_ankle": ((25, 5, 12, -15, 46), (18, 23, 32, 41, 76)),
+    "right_ankle": ((26, 2, 23, -1, 20), (22, 22, 50, 29, 145)),
 }
 # For the same five: the correlation after 1/60 s and after 0.1 s, and with the joint above.
-AFTER_A_FRAME = np.array([0.55, 0.80, 0.71, 0.80, 0.87])
-AFTER_A_TENTH = np.array([0.22, 0.42, 0.47, 0.39, 0.58])
-ALONG_A_LIMB = np.array([0.24, 0.39, 0.65, 0.74, 0.82])
+AFTER_A_FRAME = np.array([0.55, 0.80, 0.71, 0.81, 0.87])
+AFTER_A_TENTH = np.array([0.22, 0.42, 0.47, 0.41, 0.59])
+ALONG_A_LIMB = np.array([0.24, 0.42, 0.66, 0.75, 0.82])
 SCALE = 0.98
 ABOVE = {"elbow": "shoulder", "wrist": "elbow", "ankle": "knee"}
-# The model loses nobody in the clip with one person, and 11% of the sightings in that with two.
+# `w2b label` loses nobody in either clip. With its own thresholds, MediaPipe loses this many.
 LOST, LOST_S = 0.11, 0.3
 HIDDEN, HIDDEN_S = 0.03, 0.5  # Each limb, at worst.
 

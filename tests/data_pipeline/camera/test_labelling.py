@@ -55,6 +55,9 @@ def write_video(path, frames, times_ms=None, turn=0, mirror=False, codec="libx26
 
 
 def person_at(x, y=8, size=(8, 48), score=1.0, mask=None):
+    if mask is None:
+        mask = np.zeros((96, 96), bool)
+        mask[y : y + size[1], int(x) : int(x) + size[0]] = True
     pose = np.column_stack([SHAPE - 0.5, np.zeros(33)])
     return Detection(SHAPE * size + (x, y), pose, np.full(33, score), mask)
 
@@ -236,4 +239,4 @@ def test_two_real_people_keep_their_ids(camera, label):
     # One stands in front of the other, so their hips are always far lower in the picture.
     seen = [(a["track_id"], a["keypoints"][3 * 11 + 1] > 1100) for a in labels["annotations"]]
     assert len(set(seen)) == len(dict(seen)) == 2
-    assert min(map(seen.count, set(seen))) >= 30
+    assert len(seen) == 2 * len(labels["images"])
