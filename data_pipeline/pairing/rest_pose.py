@@ -31,12 +31,14 @@ _SHOULDERS, _ELBOWS, _WRISTS, _HIPS, _ANKLES = (
     [JOINT[f"left_{name}"], JOINT[f"right_{name}"]]
     for name in ("shoulder", "elbow", "wrist", "hip", "ankle")
 )
+_LEGS = [i for name, i in JOINT.items() if name.endswith(("knee", "ankle", "foot"))]
 _TWINS = list(MARS_19.mirror)
 
 _SHOULDERS_TO_ANKLES = 0.78  # Of a person's stature.
 _LEAST_S = 2.0
-_PRIOR_S = 0.3  # An error that is seen for this long is half believed.
+_PRIOR_S = 1.5  # An error that is seen for this long is half believed.
 _HEADINGS = 24
+_UNEVEN_M = 0.03  # More than this between left and right is how the person stands, and no error.
 _WIDTHS = 0.15  # The weight of the usual widths: people differ more in those than in profile.
 
 
@@ -44,11 +46,13 @@ class RestPose:
     def __init__(self, pose: np.ndarray, rate: float) -> None:
         """`pose` is level and about the pelvis, with x across the camera's picture."""
         self._pose, self._rate = pose, rate
-        # Heights and widths tell a rest, because the picture shows those well.
+        # Mostly heights and widths tell a rest, because the picture shows those well.
         x, _, z = np.moveaxis(pose, -1, 0)
         tall = (z[:, _SHOULDERS] - z[:, _ANKLES]).mean(axis=1)
         full = np.nanpercentile(tall, 90)
-        stands = (tall > 0.93 * full) & (np.ptp(x[:, _ANKLES], axis=1) < 0.3 * full)
+        lean = np.maximum(*(abs(x[:, ends].mean(axis=1)) for ends in (_SHOULDERS, _ANKLES)))
+        stride = np.linalg.norm(pose[:, _ANKLES[0]] - pose[:, _ANKLES[1]], axis=1)
+        stands = (tall > 0.93 * full) & (stride < 0.3 * full) & (lean < 0.06 * full)
         self._rests = stands[:, None] & np.isfinite(x)
         for arm in (_ELBOWS, _WRISTS):
             self._rests[:, arm] &= z[:, _SHOULDERS] - z[:, _WRISTS] > 0.27 * full
@@ -66,21 +70,26 @@ class RestPose:
         too_left, too_ahead = cos * x + sin * y - _LEFT_M, sin * x - cos * y - _AHEAD_M
         too_far = (_WIDTHS * sin * too_left - cos * too_ahead) / (_WIDTHS * sin**2 + cos**2)
         too_far = self._usual(too_far, self._rests)
+        uneven = (too_far - too_far[:, _TWINS])[:, _LEGS] / 2
+        too_far[:, _LEGS] += uneven.clip(-_UNEVEN_M, _UNEVEN_M) - uneven
         pose = self._pose - too_far[..., None] * line_of_sight / line_of_sight[1]
 
         left, up = cos * pose[..., 0] + sin * pose[..., 1], pose[..., 2]
         too_left, too_high = (left + left[:, _TWINS]) / 2, (up - up[:, _TWINS]) / 2
         too_left[:, _HIPS] = left[:, _HIPS] - _LEFT_M[_HIPS]  # Each model has its own hips.
         both = self._rests & self._rests[:, _TWINS]
-        too_left, too_high = self._usual(too_left, both), self._usual(too_high, both)
+        too_left, too_high = (self._usual(errors, both) for errors in (too_left, too_high))
+        too_left[:, _LEGS] = too_left[:, _LEGS].clip(-_UNEVEN_M, _UNEVEN_M)
+        too_high = too_high.clip(-_UNEVEN_M, _UNEVEN_M)
         return pose - np.stack([cos * too_left, sin * too_left, too_high], axis=-1)
 
     def _usual(self, errors: np.ndarray, rests: np.ndarray) -> np.ndarray:
         """[frames, joints]: the mean error at those rests in which they face about this way."""
         step, prior = 2 * np.pi / _HEADINGS, _PRIOR_S * self._rate
         likeness = np.exp(3 * (np.cos(step * np.arange(_HEADINGS)[:, None] - self._heading) - 1))
-        counts = likeness @ rests + prior
-        means = likeness @ np.where(rests, errors, 0) / counts
+        counts = likeness @ rests
+        doubts = prior**2 / (prior**2 + counts**2)
+        means = (1 - doubts) * (likeness @ np.where(rests, errors, 0)) / (counts + 1e-9)
         for arm in (_ELBOWS, _WRISTS):  # An arm that never hangs moves with its shoulder.
-            means[:, arm] += means[:, _SHOULDERS] * prior / counts[:, arm]
+            means[:, arm] += means[:, _SHOULDERS] * doubts[:, arm]
         return means[np.round(self._heading / step).astype(int) % _HEADINGS]

@@ -172,7 +172,8 @@ def phone_takes(recordings: list[Recording], mmpose: Path | None) -> dict[str, l
 def phone(takes: dict[str, list[Recording]]) -> str:
     """The phone stands anywhere within 40° of the radar's view, and starts at any time."""
     outcomes, rows = ("to one frame", "flagged", "wrong, unflagged"), []
-    for (name, own), (form, hip_centred) in itertools.product(takes.items(), FORMS.items()):
+    forms = {"Kinect, for comparison": False, **FORMS}
+    for (name, own), (form, hip_centred) in itertools.product(takes.items(), forms.items()):
         counts, errors = Counter[str](), []
         for seed, whole in enumerate(own):
             shift_s = np.random.default_rng(seed).uniform(-1, 1) * min(
@@ -183,6 +184,9 @@ def phone(takes: dict[str, list[Recording]]) -> str:
                 (whole, part(whole, cut)) if shift_s > 0 else (part(whole, cut), whole)
             )
             camera, track = filmed(labels, seed, hip_centred)
+            if form not in FORMS:
+                camera = camera._replace(yaw_degrees=0)
+                track = as_kinect(joints_of(labels), labels.time_s)
             found = pair(capture, track, PairingHints(facing_radar=True))
             error_s = abs(found.match.offset_s - np.sign(shift_s) * whole.time_s[cut])
             is_right = error_s <= 1 / whole.frame_rate + 1e-6
