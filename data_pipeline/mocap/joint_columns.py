@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_pipeline.errors import InputError
-from data_pipeline.io.tables import Header, plain, possible_headers
+from data_pipeline.io.tables import Header, possible_headers
 from data_pipeline.mocap.named_points import landmark_count
 
 _LEAST_POINTS = 6
@@ -49,14 +49,9 @@ def points(header: Header) -> dict[str, list[int]]:
     }
 
 
-def score_columns(header: Header, names: list[str]) -> list[int]:
-    """The column of each point's score, as in left_knee_visibility. Empty unless all have one."""
-    places = {plain(cell): i for i, cell in enumerate(header.names)}
-    for word in _SCORES:
-        for keys in ([plain(name) + word for name in names], [word + plain(n) for n in names]):
-            if places.keys() >= set(keys):
-                return [places[key] for key in keys]
-    return []
+def score_column(header: Header, name: str) -> int | None:
+    """The column of a point's score, as in left_knee_visibility."""
+    return header.place(*(key for word in _SCORES for key in (name + word, word + name)))
 
 
 def _headers(path: Path) -> Iterator[Header]:

@@ -36,8 +36,8 @@ def _read_clip(options: Options, path: Path, name: str) -> Recording:
     used = [i for landmarks in found.values() for i in landmarks.values()]
     places = {header.names[place]: place for i in used for place in columns[i]}
     unit = _stated_unit(path, list(places))
-    scored = joint_columns.score_columns(header, [list(points)[i] for i in used])
-    places |= {header.names[place]: place for place in scored}
+    scored = [joint_columns.score_column(header, list(points)[i]) for i in used]
+    places |= {header.names[place]: place for place in scored if place is not None}
     parsers = dict.fromkeys(places, named_points.coordinate_parser(header))
     for kind, spellings in _OTHER_COLUMNS.items():
         if (place := header.place(*spellings)) is not None:
@@ -48,8 +48,9 @@ def _read_clip(options: Options, path: Path, name: str) -> Recording:
 
     taken = {*places.values(), *(place for own in columns for place in own)}
     firsts, rows = bodies.sort_rows(header, table, xyz, taken)
-    scores = np.array([table.columns[header.names[place]] for place in scored]).T
-    if scored and not (scores > 1).any():  # Larger ones are a depth camera's levels.
+    sure = np.ones(len(xyz))
+    scores = np.array([sure if i is None else table.columns[header.names[i]] for i in scored]).T
+    if not (scores > 1).any():  # Larger ones are a depth camera's levels.
         xyz = np.dstack([xyz, scores])
     xyz = np.concatenate([xyz, np.full_like(xyz[:1], np.nan)])  # For row -1: not there.
     people = {

@@ -27,7 +27,7 @@ from tests.support.recordings import joints_of
 
 MOUNTING = Mounting(1.2, 8)
 LATE = 100  # Samples by which the phone starts after the radar.
-EXERCISES = "both_arms+left_arm+squat+left_arm+march"
+EXERCISES = "both_arms+left_arm+squat+march+left_arm+jumping_jack+both_arms+squat"
 TOLD = PairingHints(offset_s=LATE / RATE, within_s=0.2, facing_radar=True, mirrored="neither")
 
 
@@ -35,7 +35,7 @@ TOLD = PairingHints(offset_s=LATE / RATE, within_s=0.2, facing_radar=True, mirro
 def scene(activity, seed=0):
     rng = np.random.default_rng(seed)
     physique, parts = Physique.draw(rng), activity.split("+")
-    motion = np.concatenate([perform(physique, a, int(60 * RATE / len(parts)), rng) for a in parts])
+    motion = np.concatenate([perform(physique, a, int(80 * RATE / len(parts)), rng) for a in parts])
     room = in_skeleton(motion + np.array([0.3, 3.4, 0]), MARS_19)
     return record(
         "take", MOUNTING.to_sensor(room), MARS_19, RATE, Radar(mounting=MOUNTING), rng
@@ -188,3 +188,19 @@ def test_ids_that_never_meet_are_one_body_and_faults_are_named(read):
     ):
         with pytest.raises(InputError, match=advice):
             read(labels | {"annotations": annotations})
+
+
+def test_a_trc_file_about_the_hips_pairs_and_a_passer_by_does_not(command, read, tmp_path):
+    capture, room = scene(EXERCISES)
+    labels = shot(room)[1]
+    lines = ["NumFrames\tUnits", "0\tm", "Frame#\tTime\t" + "\t\t\t".join(NAMES)]
+    for annotation in labels["annotations"]:
+        image = labels["images"][annotation["image_id"]]
+        points = np.reshape(annotation["keypoints_3d"], (-1, 4))[:, :3] * (1, -1, -1)
+        lines.append("\t".join(map(str, [image["id"], image["time_s"], *points.ravel()])))
+    (tmp_path / "landmarks.trc").write_text("\n".join(lines))
+    code, report, _ = command(capture, tmp_path / "landmarks.trc", "--facing_radar --within 4")
+    assert (code, report["offset_s"]) == (0, pytest.approx(LATE / RATE, abs=0.1))
+
+    labels["annotations"].append(labels["annotations"][0] | {"track_id": 2})
+    assert pair(capture, read(labels), TOLD).bodies == (1,)
