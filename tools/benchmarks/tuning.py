@@ -25,7 +25,7 @@ from data_pipeline.datasets.common import SUBSETS, empty_split
 from data_pipeline.mounting import Mounting
 from data_pipeline.pairing.labelled import split_in_time
 from data_pipeline.preparation import write_store
-from data_pipeline.records import Dataset, Piece, Poses, Recording
+from data_pipeline.records import XYZ, Dataset, Piece, Poses, Recording
 from data_pipeline.skeletons import MARS_19
 from data_pipeline.store.points import Store
 from tests.support.phone import Phone, film, write_labels
@@ -165,6 +165,9 @@ def phone(recordings: list[Recording], flags: argparse.Namespace) -> str:
         count = round(120 * mmpose_nlp.FRAME_RATE / np.mean([len(clip) for clip in training]))
         chosen = [training[i] for i in np.linspace(0, len(training) - 1, count).astype(int)]
         clips = in_a_level_room([*chosen, *test], steady_s=0.5)
+        # It has no Doppler, which the model then reads as 0.
+        channels = (*XYZ, "doppler")
+        clips = [replace(c, points=np.insert(c.points, 3, 0, 1), channels=channels) for c in clips]
         take, test = joined(clips[:count], CLIP_GAP_S), clips[count:]
         split = split_in_time(take.name, np.arange(len(take)), take.frame_rate)
         split["test"] = [Piece(clip.name, 0, len(clip)) for clip in test]
