@@ -23,15 +23,15 @@ from data_pipeline.captures import point_csv
 from data_pipeline.datasets import mars, mmpose_nlp
 from data_pipeline.datasets.common import SUBSETS, empty_split
 from data_pipeline.mounting import Mounting
-from data_pipeline.pairing.labelled import split_in_time
+from data_pipeline.pairing.labelled import labelled, split_in_time
+from data_pipeline.pairing.pair import PairingHints, pair
 from data_pipeline.preparation import write_store
 from data_pipeline.records import XYZ, Dataset, Piece, Poses, Recording
 from data_pipeline.skeletons import MARS_19
 from data_pipeline.store.points import Store
-from tests.support.phone import Phone, film, write_labels
 from tests.support.recordings import joints_of, part, write_kinect
 from tools.benchmarks.common import table
-from tools.benchmarks.filming import CLIP_GAP_S, in_a_level_room, joined
+from tools.benchmarks.filming import CLIP_GAP_S, filmed, in_a_level_room, joined
 from tools.build_model import w2b
 from tools.real_data import pieces_of, recordings_of
 from w2b_tf.cli.commands.pair import REPORT
@@ -69,8 +69,8 @@ def through_pair(recordings: list[Recording], work: Path) -> Dataset:
     numbers, joints = capture.frame_numbers, joints_of(capture)
     if not (work / "data").exists():
         point_csv.write(work / "radar.csv", capture)
-        filmed = np.concatenate([joints[:1].repeat(round(LEAD_IN_S * mars.FRAME_RATE), 0), joints])
-        write_kinect(work / "kinect.csv", filmed, np.arange(len(filmed)) / mars.FRAME_RATE)
+        posed = np.concatenate([joints[:1].repeat(round(LEAD_IN_S * mars.FRAME_RATE), 0), joints])
+        write_kinect(work / "kinect.csv", posed, np.arange(len(posed)) / mars.FRAME_RATE)
         files = work / "radar.csv", work / "kinect.csv"
         w2b("pair", *files, "--yaw=0", f"--height={MOUNTING.height_m}", "--out", work / "data")
     found = json.loads((work / "data" / REPORT).read_text())
@@ -139,14 +139,14 @@ def phone_against_kinect(
     before, best = (reference[key]["root_aligned_mm"] for key in ("before", "after"))
     rows = []
     for seed in range(flags.phones):
-        own, rng = work / f"phone{seed}", np.random.default_rng(seed)
+        own = work / f"phone{seed}"
         if not (own / "data").exists():
-            point_csv.write(own / "radar.csv", take)
-            late = part(take, round(LATE_S * take.frame_rate))
-            labels = film(joints_of(late), late.time_s, Phone.watching(joints_of(take), rng), rng)
-            files = own / "radar.csv", write_labels(own / "labels.json", labels)
-            height = [f"--height={take.mounting.height_m}"] if take.mounting else []
-            w2b("pair", *files, "--facing_radar", *height, "--out", own / "data")
+            _, track = filmed(part(take, round(LATE_S * take.frame_rate)), seed)
+            found = pair(take, track, PairingHints(facing_radar=True))
+            if found.verdict != "paired":
+                rows.append([name, str(seed), f"refused: {found.verdict}", "", "", "", ""])
+                continue
+            write_store(labelled(take, found, MARS_19, MARS_19), own / "data", "paired")
         after = tuned(own, own / "data", scored, flags)["after"]["root_aligned_mm"]
         errors = (f"{error:.1f}" for error in (before, best, after))
         share = f"{(before - after) / (before - best):.0%}"
@@ -199,7 +199,7 @@ def main() -> None:
         parser.error("the case phone is scored on test frames, so leave out --validation")
     with contextlib.redirect_stdout(sys.stderr):
         rows = [measure(case, recordings, flags) for case in cases if case in CASES]
-        filmed = phone(recordings, flags) if "phone" in cases else ""
+        phones = phone(recordings, flags) if "phone" in cases else ""
     errors = ("before (mm)", "before, shifted", "after", "cut", "cut from shifted")
     header = (
         "frames scored",
@@ -208,7 +208,7 @@ def main() -> None:
         "radius holds: before, after",
     )
     tuning = table(("Tuned on", *(["validation (mm)"] if flags.validation else header)), rows)
-    print(*filter(None, (tuning if rows else "", filmed)), sep="\n\n")
+    print(*filter(None, (tuning if rows else "", phones)), sep="\n\n")
 
 
 if __name__ == "__main__":
