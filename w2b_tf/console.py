@@ -4,6 +4,8 @@ import importlib.util
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import absl.logging
 
@@ -29,12 +31,19 @@ def import_tensorflow() -> None:
         raise ModuleNotFoundError(advice, name="tensorflow")
     if "tensorflow" in sys.modules or os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
         return
+    with quiet_stderr():
+        importlib.import_module("tensorflow")
+
+
+@contextmanager
+def quiet_stderr() -> Iterator[None]:
+    """For what libraries print from C++."""
     sys.stderr.flush()
     kept = os.dup(2)
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
     try:
-        importlib.import_module("tensorflow")
+        yield
     finally:
         os.dup2(kept, 2)
         os.close(kept)

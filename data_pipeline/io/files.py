@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import functools
 import hashlib
 import json
 import os
@@ -23,6 +24,7 @@ from data_pipeline.io.drafts import PREFIX, new_draft, outside_drafts, remove_dr
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_adapter: Any = functools.cache(TypeAdapter)
 
 
 @contextmanager
@@ -102,7 +104,7 @@ def require_unused(folder: Path, flag: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     with atomic_write(path) as draft:
-        draft.write_bytes(TypeAdapter(type(value)).dump_json(value, indent=1) + b"\n")
+        draft.write_bytes(_adapter(type(value)).dump_json(value, indent=1) + b"\n")
 
 
 def read_json(path: Path, kind: type[T], newest_version: int) -> T:
@@ -122,7 +124,7 @@ def parse_json(text: str | bytes, source: object, kind: type[T], newest_version:
             "Upgrade w2b-tf."
         )
     try:
-        return TypeAdapter(kind).validate_python(fields)
+        return _adapter(kind).validate_python(fields)
     except ValidationError as error:
         raise InputError(f"{source}: damaged ({first_fault(error)}). {remedy}") from error
     except UnknownKindError as error:

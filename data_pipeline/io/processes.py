@@ -75,7 +75,7 @@ def map_in_subprocesses(
     if workers <= 1:
         yield from map(function, *arguments)
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _join_pool)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), join_pool)
     try:
         yield from pool.map(function, *arguments)
     except BrokenExecutor as error:
@@ -84,7 +84,7 @@ def map_in_subprocesses(
         pool.shutdown(cancel_futures=True)
 
 
-def _join_pool() -> None:
+def join_pool() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer.
     _end_with_parent(signal.SIGKILL)
 

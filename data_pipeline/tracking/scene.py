@@ -56,14 +56,7 @@ class Scene:
     def step(
         self, points: np.ndarray, time_s: float, vouched: np.ndarray | None = None
     ) -> list[Track]:
-        view = self.view(Clouds.of([points]), [time_s], [vouched])
-        self.hints, self.knows_floor = view.hints[0], view.knows_floor[0]
-        return list(view.tracks)
-
-    def lead(self) -> Track:
-        """Of the frame that `step` was last given."""
-        tracks = self._located.cut([self._lead(0, self._located.leads[0])])
-        return next(iter(self._for_model(tracks, [self.mounting])))
+        return list(self.view(Clouds.of([points]), [time_s], [vouched]).tracks)
 
     def view(
         self,
@@ -79,7 +72,7 @@ class Scene:
             clouds = clouds.where(~is_flat[clouds.owners])
             clouds = clouds.holding(levelled(clouds.points, self._given))
         located = self._tracker.locate(clouds, times, vouched or [None] * len(times))
-        self._located, tracks = located, located.cut(located.people)
+        tracks = located.cut(located.people)
         mountings, knows_floor = self._find_floor(located, tracks, times)
         if lead_only:
             tracks = located.cut([self._lead(i, lead) for i, lead in enumerate(located.leads)])

@@ -113,12 +113,21 @@ def _looped(
 
 
 def running_mean(
-    values: Tensor, weights: Tensor, fading: Tensor, state: Tensor
+    values: Tensor, weights: Tensor, fading: Tensor, state: Tensor, stepwise: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The mean so far after each frame, and the new state: the last mean, then its weight.
 
     Before each frame, all earlier `weights` shrink by exp(-fading). Both are [batch, frames].
+    `stepwise` goes frame by frame, so that it rounds alike however the frames are split up.
     """
+    if stepwise:
+        mean, total, means = state[:, :-1], state[:, -1:], []
+        terms = values * weights[..., None], weights[..., None], ops.exp(-fading)[..., None]
+        for value, weight, kept in zip(*(ops.unstack(x, axis=1) for x in terms), strict=True):
+            before = kept * total
+            total = weight + before
+            means.append(mean := (value + before * mean) / ops.maximum(total, 1e-6))
+        return ops.stack(means, axis=1), ops.concatenate([mean, total], axis=-1)
     earlier = ops.tril(ops.ones((values.shape[1],) * 2))
     faded = ops.matmul(fading, ops.transpose(earlier))
     ages = ops.maximum(faded[:, :, None] - faded[:, None, :], 0.0)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from absl import logging
 
-from data_pipeline.io.processes import _join_pool, cores
+from data_pipeline.io.processes import cores, join_pool
 from data_pipeline.preparation import write_store
 from data_pipeline.store.manifest import Manifest
 from w2b_tf.training.recipes import RunData
@@ -51,7 +51,7 @@ def head_start(request: Request) -> Iterator[tuple[Request, RunData | None]]:
 
         def start_pool() -> Executor:
             workers, spawning = min(cores() - 1, MOST_WORKERS), multiprocessing.get_context("spawn")
-            pool = ProcessPoolExecutor(workers, spawning, _join_pool)
+            pool = ProcessPoolExecutor(workers, spawning, join_pool)
             stack.callback(pool.shutdown, cancel_futures=True)
             return pool
 

@@ -66,6 +66,10 @@ def test_a_file_gives_exactly_the_people_of_a_stream(eventful, kind, block, requ
     assert len(ids) >= (1 if kind == "windows" else 4)
 
 
+def test_the_shipped_model_takes_many_frames_at_once():
+    assert sorted(w2b_tf.load().runtime._networks) == [1, 16]
+
+
 def test_a_huge_frame_gets_a_block_of_its_own():
     frames = [posed.frame(i, np.ones((BLOCK_SLOTS if i == 3 else 9, 5))) for i in range(9)]
     assert [len(block) for block in blocks(iter(frames), 4)] == [3, 1, 4, 1]

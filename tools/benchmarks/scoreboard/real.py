@@ -14,6 +14,7 @@ import data_pipeline
 from data_pipeline.channels import Channels
 from data_pipeline.datasets import mars, mmpose_nlp
 from data_pipeline.records import TI_CHANNELS, XYZ, Poses, Recording, Subset
+from data_pipeline.tracking.clouds import Clouds
 from data_pipeline.tracking.scene import Scene
 from data_pipeline.tracking.steps import SceneSteps
 from tests.support.recordings import moved, overlaid, part
@@ -67,12 +68,11 @@ def squat_rows(plays: list[Played]) -> Iterator[Row]:
 
 def _cloud_height(recording: Recording) -> np.ndarray:
     """The mean height of the person's points, smoothed over a fifth of a second either way."""
-    scene, sums = Scene(recording.channels, None, SceneSteps(drop_fixtures=True)), []
-    for frame in recording:
-        scene.step(frame.points, frame.time_s)
-        heights = scene.lead().points[:, 2]
-        sums.append((float(heights.sum()), len(heights)))
-    totals, counts = gaussian_filter1d(np.array(sums), 0.2 * recording.frame_rate, axis=0).T
+    scene = Scene(recording.channels, None, SceneSteps(drop_fixtures=True))
+    given = Clouds.of([frame.points for frame in recording])
+    own = scene.view(given, recording.time_s.tolist(), lead_only=True).tracks.clouds
+    sums = np.column_stack([own.sums(own.points[:, 2]), own.lengths])
+    totals, counts = gaussian_filter1d(sums, 0.2 * recording.frame_rate, axis=0).T
     return totals / np.maximum(counts, 1e-6)
 
 

@@ -71,8 +71,6 @@ def _version(package: str) -> str:
 
 
 def _instruction_set() -> str:
-    try:
-        from w2b_tf.ops.numpy import instruction_sets
-    except ImportError:
-        return "not built"
+    from w2b_tf.ops.numpy import instruction_sets
+
     return instruction_sets()[-1]

@@ -25,7 +25,7 @@ def export_graphs(model: HeatmapModel) -> Graphs:
     graphs = Graphs({"serving_default": from_maps, "log_maps": from_logs}, from_logs.variables)
     if isinstance(model.spec.architecture, RFPoseConfig):  # LiteRT lacks its 3D layers.
         return graphs
-    return graphs._replace(litert=traced(network, {"log_maps": [1, *config.shape]}))
+    return graphs._replace(litert=[traced(network, {"log_maps": [1, *config.shape]})])
 
 
 def log_maps(maps: tf.Tensor, downsample: int) -> tf.Tensor:

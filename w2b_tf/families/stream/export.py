@@ -1,7 +1,8 @@
 """A streaming model's graphs for an export."""
 
-from functools import partial
+from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from data_pipeline.loading.batching import Batch
@@ -10,6 +11,8 @@ from w2b_tf.models.frames import cap_frames, pad_frames
 from w2b_tf.models.stream.network import Stream
 from w2b_tf.serving.export.writer import Graphs, traced
 
+RUN_FRAMES = 16  # That LiteRT takes at once. More no longer fit a core's cache.
+
 
 def export_graphs(model: Stream) -> Graphs:
     """From raw points to joints, in stock ops: for a window of frames, or for one and a state."""
@@ -17,7 +20,8 @@ def export_graphs(model: Stream) -> Graphs:
 
     def network(raw: Batch, state: Batch) -> Batch:
         frames = cap_frames(raw, spec.input.max_points)
-        outputs = _newest(model, pad_frames(frames, spec.input.max_points) | state)
+        every = model.call(pad_frames(frames, spec.input.max_points) | state)
+        outputs = _kept(model, every, np.s_[:, -1])
         valid = tf.reduce_all(frames["sound"], axis=1) & (outputs["state_centre"][:, -1] > 0)
         valid &= tf.reduce_all(tf.math.is_finite(outputs["joints"]), axis=[1, 2])
         return blanked(outputs, valid)
@@ -38,23 +42,35 @@ def export_graphs(model: Stream) -> Graphs:
         "lengths": [None],
         "elapsed_s": [None],
     }
-    # LiteRT gets one frame of one person, which `inference.runtimes` has capped and padded.
-    padded = {
-        "points": [1, 1, spec.input.max_points, len(spec.input.channels)],
-        "present": [1, 1, spec.input.max_points],
-        "elapsed_s": [1, 1],
-        **{name: [1, width] for name, width in spec.state_widths.items()},
-    }
     signatures, variables, _ = window_graphs(spec.input, window)
     signatures["step"] = traced(step, frame | states)
-    return Graphs(signatures, variables, traced(partial(_newest, model), padded))
+    return Graphs(signatures, variables, [_for_litert(model, n) for n in (1, RUN_FRAMES)])
 
 
-def _newest(model: Stream, frames: Batch) -> Batch:
-    outputs = model.call(frames)
+def _for_litert(model: Stream, count: int) -> Any:
+    """So many frames of one person, which `inference.runtimes` has capped and padded. The outputs
+    have a row for each frame, as has `state_scene`."""
+    config, widths = model.spec.input, model.spec.state_widths
+
+    def network(frames: Batch) -> Batch:
+        if "state_scene" in frames:
+            hints = frames["state_scene"]
+            frames = frames | {"hints": hints[None], "state_scene": hints[-1:]}
+        return _kept(model, model.call(frames, stepwise=True), np.s_[0])
+
+    shapes = {
+        "points": [1, count, config.max_points, len(config.channels)],
+        "present": [1, count, config.max_points],
+        "elapsed_s": [1, count],
+        **{name: [count if name == "state_scene" else 1, width] for name, width in widths.items()},
+    }
+    return traced(network, shapes)
+
+
+def _kept(model: Stream, outputs: Batch, which: Any) -> Batch:
     return {
-        "joints": outputs["joints"][:, -1],
-        "radius": outputs["radius"][:, -1],
-        "codes": outputs["ids"][:, -1],
+        "joints": outputs["joints"][which],
+        "radius": outputs["radius"][which],
+        "codes": outputs["ids"][which],
         **{name: outputs[name] for name in model.spec.state_widths},
     }

@@ -25,7 +25,7 @@ def export_graphs(model: Wave2Body) -> Graphs:
         "statistics": [None, 19],
     }
     graphs = window_graphs(config, partial(_in_chunks, model))
-    return graphs._replace(litert=traced(partial(run_folded, model), grouped))
+    return graphs._replace(litert=[traced(partial(run_folded, model), grouped)])
 
 
 def _in_chunks(model: Wave2Body, window: Batch) -> Batch:

@@ -18,7 +18,9 @@ _PER_SPREAD = np.array([5, 7, 2.5], np.float32)  # One over a body's usual sprea
 _OF_FRAME = ("centres", "means")
 
 
-def centre_frames(spec: StreamSpec, frames: dict, states: dict) -> dict[str, Tensor]:
+def centre_frames(
+    spec: StreamSpec, frames: dict, states: dict, stepwise: bool = False
+) -> dict[str, Tensor]:
     """Takes what `frames.cap_frames` gives, and puts it round the running mean of its points.
 
     Height stays as it is, since the floor does not move.
@@ -34,7 +36,7 @@ def centre_frames(spec: StreamSpec, frames: dict, states: dict) -> dict[str, Ten
     sums = ops.matmul(present[:, :, None], points)[:, :, 0]
     means = sums / ops.maximum(counts, 1.0)[..., None]
     fading = filled * elapsed_s / spec.input.centre_s
-    centres, new_state = running_mean(means[..., :2], counts, fading, state)
+    centres, new_state = running_mean(means[..., :2], counts, fading, state, stepwise)
     previous = ops.concatenate([state[:, None, :2], centres], axis=1)[:, :-1]
     velocity = (centres - previous) * (ops.cast(started, "float32") / elapsed_s)[..., None]
 

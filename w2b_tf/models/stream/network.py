@@ -112,9 +112,11 @@ class Stream(SpecModel):
             for name, width in self.spec.state_widths.items()
         }
 
-    def call(self, frames: dict, training: bool = False) -> dict[str, Tensor]:
+    def call(
+        self, frames: dict, training: bool = False, stepwise: bool = False
+    ) -> dict[str, Tensor]:
         spec, state = self.spec, self.state_of(frames)
-        centred = centre_frames(spec, frames, state)
+        centred = centre_frames(spec, frames, state, stepwise)
         periods = centred["passed_s"] * spec.data.frame_rate
         tokens = self.radar_tokenizer(centred, training=training)
         looped = training or "packed" in frames  # Only a stage packs its frames, never an export.
@@ -123,8 +125,9 @@ class Stream(SpecModel):
         outputs |= {"state_centre": centred["state"], "state_memory": heads["memories"][:, -1]}
 
         if lengths_s := spec.architecture.body.lengths_s:
+            fading = centred["passed_s"] / lengths_s
             logarithms, outputs["state_bones"] = running_mean(
-                heads["log_lengths"], periods, centred["passed_s"] / lengths_s, state["state_bones"]
+                heads["log_lengths"], periods, fading, state["state_bones"], stepwise
             )
             usual = np.array(spec.data.bone_lengths, np.float32)
             lengths = usual * ops.exp(0.3 * logarithms)

@@ -3,20 +3,23 @@
 import contextlib
 import io
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 from absl import logging
 from tensorflow.lite.python.convert_phase import ConverterError
 
-from w2b_tf.inference.runtimes.litert.interpreter import quiet_stderr
+from w2b_tf.console import quiet_stderr
 
 
-def to_litert(function: Any, int8: bool = False) -> bytes | None:
+def to_litert(functions: Sequence[Any], int8: bool = False) -> bytes | None:
     """In built-in ops alone. None, with a warning, if the network needs others."""
     owner = tf.Module()
-    owner.weights = list(function.variables)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([function], owner)
+    owner.weights = list(functions[0].variables)
+    for number, function in enumerate(functions[1:], start=2):
+        function.graph.name += str(number)  # It names the signature, and they must differ.
+    converter = tf.lite.TFLiteConverter.from_concrete_functions(list(functions), owner)
     if int8:
         # Weights by output channel. Activations are scaled row by row as the network runs, so this
         # needs no data, and a radar unlike the one in training is never clipped.

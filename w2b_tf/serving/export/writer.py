@@ -40,7 +40,7 @@ class Graphs(NamedTuple):
 
     signatures: dict[str, Any]  # Each a concrete function, as `traced` gives.
     variables: Sequence[tf.Variable]  # Those that they read.
-    litert: Any = None
+    litert: Sequence[Any] = ()  # Concrete functions too.
 
 
 def traced(function: Callable[[Batch], Batch], shapes: Mapping[str, Sequence[int | None]]) -> Any:
@@ -54,7 +54,7 @@ def traced(function: Callable[[Batch], Batch], shapes: Mapping[str, Sequence[int
 def write_version(recipe: BaseRecipe, model: keras.Model, card: BaseCard, version: Path) -> None:
     with portable_only():
         graphs = family_of(recipe).export_graphs(model)
-    network = graphs.litert and to_litert(graphs.litert, card.int8)
+    network = to_litert(graphs.litert, card.int8) if graphs.litert else None
     if card.int8 and not network:
         raise InputError("Only LiteRT runs int8, and it does not run this model. Leave out --int8.")
     card = replace(card, fingerprint=weights_fingerprint(model), litert=bool(network))

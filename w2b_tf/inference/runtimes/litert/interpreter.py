@@ -1,10 +1,6 @@
 """Opens an export's LiteRT file."""
 
-import os
 import struct
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +8,8 @@ from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.schema_py_generated import Model
 
 from data_pipeline.errors import InputError
+from w2b_tf.console import quiet_stderr
 from w2b_tf.inference.export import LITERT, unsafe_export
-
-
-@contextmanager
-def quiet_stderr() -> Iterator[None]:
-    sys.stderr.flush()
-    kept = os.dup(2)
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)
 
 
 def load_network(version: Path, threads: int) -> Any:
