@@ -15,6 +15,7 @@ from data_pipeline.pairing.track import JOINT, STEP_S, BodySamples, SkeletonTrac
 _WITH_PATH_S, _HIP_CENTRED_S = 1.0, 0.4
 _SETTLED_S, _PLACED_S = 0.3, 20.0  # Likewise for the labels: along the camera's view, and across.
 _JITTER_S, _DEPTH_JITTER_S = 0.07, 0.15
+_QUICK_S, _DEPTH_NOISE_M = 0.7, 0.1
 _JITTER_MPS = (0.15, 0.4, 0.15)
 _CENTRED_M = 0.05
 # So that a track with no feet does not stand on its ankles.
@@ -137,8 +138,11 @@ class Filmed:
 
 
 def _steadied(time_s: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """Quick changes in depth are kept as far as they stand out from the noise, as strides do."""
     steady = smoothed(time_s, pose, _JITTER_S)
-    steady[..., 1] = smoothed(time_s, pose[..., 1], _DEPTH_JITTER_S)
+    quick = steady[..., 1] - smoothed(time_s, pose[..., 1], _QUICK_S)
+    power = smoothed(time_s, np.square(quick), 3 * _QUICK_S)
+    steady[..., 1] -= quick / (1 + np.square(power / _DEPTH_NOISE_M**2))
     return steady
 
 
