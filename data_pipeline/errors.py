@@ -9,6 +9,8 @@ class UnknownKindError(LookupError):
 def install_advice(error: ModuleNotFoundError) -> str:
     """One line that says what to install for a failed import."""
     module = (error.name or "a library").partition(".")[0]
+    if module in ("av", "mediapipe"):
+        return f"Labelling needs {module}. Run `pip install '.[label]'` in a checkout of w2b-tf."
     return (
         f"This needs {module}, which is not installed. Install the full toolkit: run "
         "`pip install .` in a checkout of w2b-tf."

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import socket
+import sys
 import zipfile
 from fractions import Fraction
 
@@ -186,6 +187,11 @@ def test_what_cannot_be_labelled_gets_a_remedy(tmp_path, stand_in, label):
     assert "has no images" in label(tmp_path, f"--picture {tmp_path}/new/a.png")
     assert landmarker.WEIGHTS_URL in label(tmp_path / "empty.mp4", weights=None)
     assert not (tmp_path / "labels.json").exists()
+
+
+def test_without_the_extra_it_says_what_to_install(label, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    assert "pip install '.[label]'" in label(__file__)
 
 
 @pytest.fixture
