@@ -226,9 +226,7 @@ def _assemble(path: Path, landmarks: dict[str, np.ndarray]) -> tuple[np.ndarray,
     ):
         raise InputError(f"{path}: no frame has the whole body. Record with all of it in view.")
     notes = [f"Estimated from the points round them: {', '.join(made)}."] if made else []
-    return joints, notes + [
-        f"No point is on the {n.replace('_', ' ')}, so it is left unlabelled." for n in absent
-    ]
+    return joints, notes + [f"The file has no point on the {n.replace('_', ' ')}." for n in absent]
 
 
 def _upright(path: Path, joints: np.ndarray, axis: str | None, notes: list[str]) -> np.ndarray:

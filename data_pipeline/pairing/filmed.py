@@ -6,9 +6,9 @@ import numpy as np
 
 from data_pipeline.mounting import Mounting
 from data_pipeline.pairing.fit import Meeting, Placement
-from data_pipeline.pairing.rest_pose import RestPose
+from data_pipeline.pairing.rest_pose import ANKLES, FEET, RestPose
 from data_pipeline.pairing.sightings import Sightings
-from data_pipeline.pairing.track import JOINT, STEP_S, BodySamples, SkeletonTrack, smoothed
+from data_pipeline.pairing.track import STEP_S, BodySamples, SkeletonTrack, smoothed
 
 # Movement over the floor that is slower than this is the radar's to tell. Chosen on MARS's
 # subjects 2 and 3 and mmPose-NLP's training clips.
@@ -18,8 +18,6 @@ _JITTER_S, _DEPTH_JITTER_S = 0.07, 0.15
 _QUICK_S, _DEPTH_NOISE_M = 0.7, 0.1
 _JITTER_MPS = (0.15, 0.4, 0.15)
 _CENTRED_M = 0.05
-# So that a track with no feet does not stand on its ankles.
-_ABOVE_SOLES_M = 0.06 * np.array([name.endswith("ankle") for name in JOINT])
 _DEPTH_SCALES = np.exp(np.linspace(-0.7, 0.7, 57))
 
 NO_REST = (
@@ -54,22 +52,26 @@ class Filmed:
         level = SkeletonTrack(time_s, pose).upright(by_floor=False)
         rest = RestPose(pose @ level.T, len(time_s) / time_s[-1])
         pose = rest.corrected(line_of_sight=level[:, 1])
+        scores, warnings = as_read.scores_at(time_s), [NO_REST] * (not rest.is_seen)
+        if np.isnan(pose[:, FEET]).all():
+            pose[:, FEET], scores[:, FEET] = rest.feet(pose), scores[:, ANKLES]
+            warnings.append("The labels end at the ankles, so the feet are taken to lie flat.")
         if stature_m:
             pose, root = (v * stature_m / rest.stature_m for v in (pose, root))
 
         joints, slow_s = pose + root @ level.T, _WITH_PATH_S if has_path else _HIP_CENTRED_S
-        lowest = np.fmin.reduce(joints[..., 2] - _ABOVE_SOLES_M, axis=1)
+        lowest = np.fmin.reduce(joints[..., 2], axis=1)
         joints[..., 2] -= smoothed(time_s, lowest, slow_s if has_path else _DEPTH_JITTER_S)[:, None]
-        body = SkeletonTrack(time_s, joints, as_read.scores).reflectors(_JITTER_MPS)
+        body = SkeletonTrack(time_s, joints, scores).reflectors(_JITTER_MPS)
         # The radar's path is that of the echoes, so the same is taken from the body.
         steps_s = STEP_S * np.arange(len(body.shares))
         middles = np.einsum("tkp,tp->tk", body.positions, body.shares) * (1, 1, 0)
         slow = smoothed(steps_s, middles, slow_s, body.shares.sum(axis=1))
         body = body._replace(positions=(body.positions - slow[..., None]).astype(np.float32))
         joints -= np.column_stack([np.interp(time_s, steps_s, axis) for axis in slow.T])[:, None]
-        track = SkeletonTrack(time_s, joints.astype(np.float32), as_read.scores)
+        track = SkeletonTrack(time_s, joints.astype(np.float32), scores)
         path = SkeletonTrack(time_s, root) if has_path else None
-        return cls(track, body, level, path, (NO_REST,) * (not rest.is_seen))
+        return cls(track, body, level, path, tuple(warnings))
 
     @property
     def _slow_s(self) -> float:

@@ -261,11 +261,15 @@ def _pair(
         verdict = "wrong_height"
 
     rotation, translation = placement.rotation @ level, placement.apply(-floor)
-    joints = SkeletonTrack(time_s, as_read).at(moments_s) @ rotation.T + translation
     if filmed:
         joints = placed.on_path(placement.apply(posed))
+        joints[track.scores_at(moments_s) < SEEN] = np.nan
         translation = np.nanmean(joints[:, 0], axis=0) if camera_m is None else camera_m
-    joints[SkeletonTrack(time_s, as_read, scores).scores_at(moments_s) < SEEN] = np.nan
+    else:
+        sure = np.where(motion.poses.valid[:, 0, :, None], as_read, np.nan)
+        joints = SkeletonTrack(time_s, sure).at(moments_s) @ rotation.T + translation
+    if not np.isfinite(joints).all(axis=(1, 2)).any():
+        warnings.append("No frame has every joint, and training needs some that do.")
     distances = meeting.distances_m(placement)
     return Pairing(
         verdict=verdict,

@@ -27,14 +27,15 @@ _AT_REST = {
 }
 _AHEAD_M, _OUT_M = np.array([_AT_REST[n.split("t_")[-1]] for n in JOINT]).T / 1000
 _LEFT_M = _OUT_M * [name.startswith("left") - name.startswith("right") for name in JOINT]
-_SHOULDERS, _ELBOWS, _WRISTS, _HIPS, _ANKLES = (
+_SHOULDERS, _ELBOWS, _WRISTS, _HIPS, ANKLES, FEET = (
     [JOINT[f"left_{name}"], JOINT[f"right_{name}"]]
-    for name in ("shoulder", "elbow", "wrist", "hip", "ankle")
+    for name in ("shoulder", "elbow", "wrist", "hip", "ankle", "foot")
 )
 _LEGS = [i for name, i in JOINT.items() if name.endswith(("knee", "ankle", "foot"))]
 _TWINS = list(MARS_19.mirror)
 
 _SHOULDERS_TO_ANKLES = 0.78  # Of a person's stature.
+_ANKLE_HEIGHT_M = 0.06
 _LEAST_S = 2.0
 _PRIOR_S = 1.5  # An error that is seen for this long is half believed.
 _HEADINGS = 24
@@ -48,10 +49,10 @@ class RestPose:
         self._pose, self._rate = pose, rate
         # Mostly heights and widths tell a rest, because the picture shows those well.
         x, _, z = np.moveaxis(pose, -1, 0)
-        tall = (z[:, _SHOULDERS] - z[:, _ANKLES]).mean(axis=1)
+        tall = (z[:, _SHOULDERS] - z[:, ANKLES]).mean(axis=1)
         full = np.nanpercentile(tall, 90)
-        lean = np.maximum(*(abs(x[:, ends].mean(axis=1)) for ends in (_SHOULDERS, _ANKLES)))
-        stride = np.linalg.norm(pose[:, _ANKLES[0]] - pose[:, _ANKLES[1]], axis=1)
+        lean = np.maximum(*(abs(x[:, ends].mean(axis=1)) for ends in (_SHOULDERS, ANKLES)))
+        stride = np.linalg.norm(pose[:, ANKLES[0]] - pose[:, ANKLES[1]], axis=1)
         stands = (tall > 0.93 * full) & (stride < 0.3 * full) & (lean < 0.06 * full)
         self._rests = stands[:, None] & np.isfinite(x)
         for arm in (_ELBOWS, _WRISTS):
@@ -82,6 +83,12 @@ class RestPose:
         too_left[:, _LEGS] = too_left[:, _LEGS].clip(-_UNEVEN_M, _UNEVEN_M)
         too_high = too_high.clip(-_UNEVEN_M, _UNEVEN_M)
         return pose - np.stack([cos * too_left, sin * too_left, too_high], axis=-1)
+
+    def feet(self, pose: np.ndarray) -> np.ndarray:
+        """[frames, 2, 3]: where they would be from the ankles, if they were flat on the floor."""
+        ahead = np.stack([np.sin(self._heading), -np.cos(self._heading), 0 * self._heading], -1)
+        reach = (_AHEAD_M[FEET] - _AHEAD_M[ANKLES])[:, None]
+        return pose[:, ANKLES] + reach * ahead[:, None] - (0, 0, _ANKLE_HEIGHT_M)
 
     def _usual(self, errors: np.ndarray, rests: np.ndarray) -> np.ndarray:
         """[frames, joints]: the mean error at those rests in which they face about this way."""

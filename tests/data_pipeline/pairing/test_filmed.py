@@ -157,8 +157,11 @@ def test_cocos_points_about_the_hips_pair_and_only_what_was_seen_is_a_label(comm
     assert max(errors_m(joints, true)) < 0.1
     time_s = Store(tmp_path / "data").index["time_s"] - LATE / RATE
     known = np.isfinite(joints[(time_s > 10.5) & (time_s < 19.5), :, 0]).mean(axis=0)
-    assert [known[JOINT[name]] for name in ("left_wrist", "left_foot")] == [0, 0]
+    assert known[JOINT["left_wrist"]] == 0
     assert known[JOINT["right_wrist"]] > 0.7
+    foot, ankle = JOINT["left_foot"], JOINT["left_ankle"]
+    toes, true_toes = (np.nanmean(j[:, foot] - j[:, ankle], axis=0) for j in (joints, true))
+    assert np.linalg.norm(toes - true_toes) < 0.06
 
 
 def test_a_joint_weighs_as_much_as_it_scores():
