@@ -173,6 +173,14 @@ class Family(ABC):
     def tuning_recipe(self, recipe: Any) -> BaseRecipe:
         raise NotImplementedError
 
+    def adaptation_recipe(self, recipe: Any) -> BaseRecipe | None:
+        """For tuning with no labels, if it can. It then needs `rehearsal_data` too."""
+        return None
+
+    def rehearsal_data(self, recipe: Any, statistics: Any) -> Dataset:
+        """Labelled data that keeps up a model's skills while it adapts."""
+        raise NotImplementedError
+
     def check_tuning_data(self, recipe: Any, statistics: Any, data: Path) -> None:
         raise NotImplementedError
 

@@ -26,7 +26,11 @@ MOST_WORKERS = 4  # Of those that share the cores with training.
 def simulate(request: Request, workers: int = 1) -> Request:
     """Writes the simulated data that the request still lacks, and gives what is left of it."""
     family, minutes = family_of(request.recipe), request.scene_minutes
-    if request.simulate:
+    if request.simulate and request.start:
+        logging.info("Simulating other people, so that the model keeps its skills.")
+        scenes = family.rehearsal_data(request.recipe, request.start.record.facts)
+        write_store(scenes, request.data, "simulated")
+    elif request.simulate:
         logging.info("No --data was given, so simulating some.")
         write_store(family.task.demo_data(), request.data, "simulated")
     skeleton = Manifest.read(request.data).skeleton

@@ -92,19 +92,24 @@ def make_request(
             paths = [link.path for link in getattr(plan, kind)]
             kept[kind] = [run / path for path in paths if not path.startswith(SCENES)]
     else:
-        if start and not data:
-            raise InputError("--from needs --data to fine-tune on, such as that of `w2b pair`.")
+        if start and bool(data) == bool(given.get("unlabelled")):
+            raise InputError(
+                "--from needs --data with labels, such as that of `w2b pair`, or else --unlabelled "
+                "with prepared captures. Give one of the two."
+            )
         name = recipe or (_task_of(data).recipe if data else task_of_data(None).demo_recipe)
-        name, chosen = start.tuning_recipe() if start else (name, recipe_named(name))
+        name, chosen = start.tuning_recipe(bool(data)) if start else (name, recipe_named(name))
         split, seed = _choose_split(data, split, family_of(chosen).task.simulated_split), seed or 0
+        source = data or (Path(given["unlabelled"][0]) if start else None)
         run = run or Path(
-            "runs", f"{data.resolve().name if data else SIMULATED}-{split}-{name}-{seed}"
+            "runs", f"{source.resolve().name if source else SIMULATED}-{split}-{name}-{seed}"
         )
         _check_folder(run, data)
 
     family = family_of(chosen)
+    if start:
+        _check_tuning(run, recipe or given.get("poses"), settings)
     if start and data:
-        _check_tuning(run, recipe or given.get("poses") or given.get("unlabelled"), settings)
         family.check_tuning_data(start.record.recipe, start.record.facts, data)
     if data and (task := _task_of(data)) is not family.task:
         raise InputError(
@@ -168,8 +173,7 @@ def _check_tuning(run: Path, other_flags: object, settings: Sequence[str]) -> No
         raise InputError(f"{run}: this run was trained from nothing. Fine-tune into a new --run.")
     if other_flags:
         raise InputError(
-            "Fine-tuning keeps the model's recipe and tokenizers. Leave out --recipe, --poses and "
-            "--unlabelled."
+            "Fine-tuning keeps the model's recipe and tokenizers. Leave out --recipe and --poses."
         )
     require_changeable(settings)
 

@@ -82,7 +82,8 @@ def _record_plan(request: Request, data: RunData) -> None:
     start = None
     if request.start:
         data.require_labels("validation")
-        statistics = family.tuned_statistics(request.start.record.facts, statistics)
+        old, has_labels = request.start.record.facts, not request.extra["unlabelled"]
+        statistics = family.tuned_statistics(old, statistics) if has_labels else old
         start = copy_starting_model(request.start, request.run)
     plan = Plan(
         simulated=data.store.manifest.simulated,

@@ -22,7 +22,7 @@ def add_flags(parser: ArgumentParser) -> None:
         dest="start_from",
         type=Path,
         metavar="MODEL",
-        help="fine-tune an export, a run or `shipped` on --data",
+        help="fine-tune an export, a run or `shipped` on --data, or adapt it to --unlabelled",
     )
     add("--split", metavar="NAME", help="by default the data's first")
     add(
@@ -55,7 +55,7 @@ def add_flags(parser: ArgumentParser) -> None:
     )
     for flag, what in (
         ("--poses", "more poses for the body tokenizer"),
-        ("--unlabelled", "more clouds for the radar tokenizer"),
+        ("--unlabelled", "clouds to adapt to with --from, or else more for the radar tokenizer"),
         ("--simulation", "data from `w2b simulate`, for a streaming model"),
         ("--labelled", "another radar's labelled data, for recipe anywhere"),
         ("--upright", "captures in which nobody sits or lies, for recipe anywhere"),

@@ -27,6 +27,8 @@ class PoseData:
     Of extra data, only the training part is used: of the split of the same name, where it has one.
     """
 
+    optional_channels: tuple[str, ...] = ()  # Those that the model can do without.
+
     def __init__(
         self,
         store: Store,
@@ -118,9 +120,9 @@ def find_statistics(data: PoseData, config: Any, level: bool) -> tuple[PoseStati
     from w2b_tf.models.grouping import compressed  # The data itself opens without TensorFlow.
 
     store, channels = data.store, data.channels(config)
-    select = data.source("train").selection(channels)
+    select = data.source("train").selection(channels, data.optional_channels)
     for extra in (*data.unlabelled, *data.simulation):
-        extra.selection(channels)  # Fails now, not when a stage starts.
+        extra.selection(channels, data.optional_channels)  # Fails now, not when a stage starts.
     squares, count, clouds = np.zeros(len(channels.names)), 0, []
     for i, position in enumerate(sampled(data)):
         points = store.frame(position).points

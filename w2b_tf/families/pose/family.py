@@ -118,17 +118,25 @@ class PoseFamily(Family):
 
         return window_graphs(model.spec.input, network)
 
+    def optional_channels(self, recipe: Any) -> tuple[str, ...]:
+        """Those that the model has learnt to do without."""
+        return ()
+
     def check_tuning_data(self, recipe: Any, statistics: Any, data: Path) -> None:
         manifest, skeleton = Manifest.read(data), statistics.skeleton
         if manifest.skeleton is None or not manifest.channels:
-            raise InputError(f"{data}: fine-tuning needs points with labels. See `w2b pair`.")
+            raise InputError(
+                f"{data}: fine-tuning needs points with labels. Label them with `w2b pair`, or "
+                "give them as --unlabelled in place of --data."
+            )
         if manifest.skeleton != skeleton:
             raise InputError(
                 f"{data}: has the {manifest.skeleton.name} skeleton, and the model "
                 f"{skeleton.name}. Use a model with the same, or `w2b pair --skeleton "
                 f"{skeleton.name}`."
             )
-        if missing := [name for name in recipe.input.channels if name not in manifest.channels]:
+        known = (*manifest.channels, *self.optional_channels(recipe))
+        if missing := [name for name in recipe.input.channels if name not in known]:
             raise InputError(
                 f"{data}: has no {' or '.join(missing)} channel, which the model reads. Record "
                 "with it, or train a model without it (no --from, and --set input.channels=...)."

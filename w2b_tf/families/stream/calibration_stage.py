@@ -78,5 +78,7 @@ class StreamTuningStage(StreamLocalizationStage):
     """Fine-tunes a trained model, and fits its radius to the new data."""
 
     def kept_weights(self, best: Arrays) -> Arrays:
-        # The old widening was for strangers in another room, and would now be far too much.
-        return best | fit_widening(self, best, share=1.0)
+        # Validation has only the take's movements. For all others, some of the old widening stays.
+        old = {name: w / 2 for name, w in named_arrays(self.model.calibration.weights).items()}
+        fitted = fit_widening(self, best, share=1.0)
+        return best | {name: np.maximum(w, old[name]) for name, w in fitted.items()}

@@ -37,15 +37,20 @@ class StreamData(PoseData):
         end_to_end: bool = False,
         informative: bool = False,
     ) -> Sequences:
-        manifest = source.store.manifest
+        manifest, followed = source.store.manifest, self._follow(config, source)
+        if is_unlabelled := source in (*self.upright, *self.unlabelled):  # Whatever labels it has.
+            unknown = {
+                name: np.zeros_like(getattr(followed, name)) for name in ("valid", "strayed")
+            }
+            followed = followed._replace(**unknown)
         return Sequences(
-            self._follow(config, source),
+            followed,
             config.frames,
             end_to_end,
             informative,
             simulated=manifest.simulated,
             placed=not manifest.root_aligned,
-            upright=source in self.upright,
+            unlabelled=is_unlabelled,
         )
 
     def begin_following(self, config: StreamInput, start_pool: Callable[[], Executor]) -> None:
@@ -68,7 +73,8 @@ class StreamData(PoseData):
             return self._follow(config, own).among(own.store.all_positions(source.pieces))
         if key not in self._followed:
             # Another radar may lack what the model learns to do without.
-            optional = config.channels[3:] if source in (*self.labelled, *self.upright) else ()
+            is_other = source in (*self.labelled, *self.upright)
+            optional = config.channels[3:] if is_other else self.optional_channels
             select = source.selection(self.channels(config), optional)
             self._followed[key] = follow(source, select, self._rules(config), self._begun.get(key))
         return self._followed[key]
@@ -84,6 +90,7 @@ class StreamData(PoseData):
                 (self.simulation, schedule.simulated_share),
                 (self.labelled, schedule.labelled_share),
                 (self.upright, schedule.upright_share),
+                (self.unlabelled, schedule.unlabelled_share),
             )
             for extra in sources
         ]
@@ -93,6 +100,11 @@ class StreamData(PoseData):
         )
         self._require(len(mixture), "train")
         return mixture
+
+    def captured_sequences(self, config: StreamInput) -> Mixture:
+        """One for each frame of the unlabelled data that has points on a person."""
+        parts = [self.sequences(config, source, informative=True) for source in self.unlabelled]
+        return Mixture([(part, len(part)) for part in parts])
 
     def unlabelled_sequences(self, config: StreamInput, subset: Subset) -> Mixture:
         sources = [self.source(subset), *(self.unlabelled if subset == "train" else [])]

@@ -16,8 +16,15 @@ from data_pipeline.simulate.sensors import COVERAGE
 from data_pipeline.skeletons import Skeleton
 from data_pipeline.windows import Arrays
 from w2b_tf.families.pose.family import PoseFamily
-from w2b_tf.families.stream.presets import PRESETS, STREAM_TUNING, TUNING_MINUTES, TUNING_VARIATION
-from w2b_tf.families.stream.recipe import StreamRecipe
+from w2b_tf.families.stream.presets import (
+    ADAPTATION,
+    ANYWHERE,
+    PRESETS,
+    STREAM_TUNING,
+    TUNING_MINUTES,
+    TUNING_VARIATION,
+)
+from w2b_tf.families.stream.recipe import SequenceTraining, StreamRecipe, Variation
 from w2b_tf.inference.card import Card, Streaming
 from w2b_tf.models.config import PoseStatistics
 
@@ -32,6 +39,7 @@ if TYPE_CHECKING:
     from w2b_tf.families.stream.data import StreamData
     from w2b_tf.serving.export.writer import Graphs
     from w2b_tf.training.request import Request
+    from w2b_tf.training.run import Run
     from w2b_tf.training.stage import Stage
 
 _LEG_SETTINGS = ("stride_weight", "rhythm_weight", "settling_s")
@@ -46,7 +54,12 @@ class StreamFamily(PoseFamily):
     ) -> StreamData:
         from w2b_tf.families.stream.data import StreamData
 
-        return StreamData.open(folder, split, extra)
+        data = StreamData.open(folder, split, extra)
+        data.optional_channels = self.optional_channels(recipe)
+        return data
+
+    def optional_channels(self, recipe: StreamRecipe) -> tuple[str, ...]:
+        return recipe.input.channels[3:] if recipe.variation.channel_dropout else ()
 
     def open_early(self, request: Request, start_pool: Callable[[], Executor]) -> StreamData:
         data = self.open_data(request.data, request.split, request.recipe, request.extra)
@@ -79,6 +92,10 @@ class StreamFamily(PoseFamily):
             return tokenizer_stages.FrameStage(model, data, recipe.radar_tokenizer)
         if name == "body_tokenizer":
             return tokenizer_stages.StreamBodyStage(model, data, recipe.body_tokenizer)
+        if recipe.tuning and recipe.adapts:
+            from w2b_tf.families.stream.adaptation import AdaptationStage
+
+            return AdaptationStage(model, data, recipe.tuning, recipe.variation)
         localizes = name == "translator" and recipe.translator.localize
         stage = {
             "translator": sequence_stages.StreamTranslatorStage,
@@ -112,7 +129,7 @@ class StreamFamily(PoseFamily):
         return replace(
             super().make_card(recipe, statistics, profile),
             stream=Streaming(config.max_points, widths, statistics.label_offset_m, *config.scene),
-            optional_channels=recipe.optional_channels,
+            optional_channels=self.optional_channels(recipe),
             coverage=COVERAGE
             if recipe.simulated_radars == "many" and not config.position
             else None,
@@ -127,15 +144,31 @@ class StreamFamily(PoseFamily):
         return recipe.model.radar.encoder is not None
 
     def tuning_recipe(self, recipe: StreamRecipe) -> StreamRecipe:
-        # Without the losses that taught it to step, it would forget how.
-        legs = {name: getattr(recipe.localization, name) for name in _LEG_SETTINGS}
-        return replace(
-            recipe,
-            tuning=replace(STREAM_TUNING, **legs),
-            # Whether it can do without Doppler is part of the model's card.
-            variation=replace(TUNING_VARIATION, channel_dropout=recipe.variation.channel_dropout),
-            simulated_minutes=min(recipe.simulated_minutes, TUNING_MINUTES),
-        )
+        tuned = _tuned(recipe, STREAM_TUNING, TUNING_VARIATION)
+        return replace(tuned, simulated_minutes=min(recipe.simulated_minutes, TUNING_MINUTES))
+
+    def adaptation_recipe(self, recipe: StreamRecipe) -> StreamRecipe:
+        adapted = _tuned(recipe, ADAPTATION, ANYWHERE.variation)
+        return replace(adapted, simulated_minutes=TUNING_MINUTES)
+
+    def rehearsal_data(self, recipe: StreamRecipe, statistics: Any) -> Dataset:
+        return self.simulate_scenes(recipe, recipe.simulated_minutes, statistics.skeleton)
+
+    def tuning_report(self, run: Run) -> str:
+        from w2b_tf.families.stream.adaptation import describe_change
+
+        return describe_change(run) if run.plan.unlabelled else super().tuning_report(run)
+
+
+def _tuned(recipe: StreamRecipe, schedule: SequenceTraining, variation: Variation) -> StreamRecipe:
+    # Without the losses that taught it to step, it would forget how.
+    legs = {name: getattr(recipe.localization, name) for name in _LEG_SETTINGS}
+    return replace(
+        recipe,
+        tuning=replace(schedule, **legs),
+        # Whether it can do without Doppler is part of the model's card.
+        variation=replace(variation, channel_dropout=recipe.variation.channel_dropout),
+    )
 
 
 FAMILY = StreamFamily()

@@ -92,7 +92,9 @@ ANYWHERE = StreamRecipe(
     calibration=SequenceTraining(steps=1200, **_MIXED),
 )
 # For `w2b train --from`: a few minutes of one person, in one room.
-STREAM_TUNING = SequenceTraining(steps=300, simulated_share=0.25, **{**_SEQUENCES, "rate": 1e-3})
+# At a higher rate, or with less simulation, it gets worse at the movements that the take lacks.
+STREAM_TUNING = SequenceTraining(steps=300, simulated_share=0.6, **{**_SEQUENCES, "rate": 4e-4})
+ADAPTATION = replace(STREAM_TUNING, simulated_share=0, unlabelled_share=0.5, validations=1)
 TUNING_MINUTES = 20  # Of simulated people, who keep up the movements that the take lacks.
 TUNING_VARIATION = Variation(share=0.5, mirror=True, scale=0.05, point_dropout=0.8, speed=0.2)
 

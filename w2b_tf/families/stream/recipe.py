@@ -39,9 +39,10 @@ class SequenceTraining(Schedule):
     localize: bool = False  # Has the translator's stage train the root and the radius too.
     frames: PositiveInt | None = None  # Of a sequence, in place of `input.frames`.
     settling_s: NonNegativeFloat = 0.0  # A sequence's loss rises to its full weight over this time.
-    simulated_share: Share = 0.0  # Of sequences, as are the next two.
+    simulated_share: Share = 0.0  # Of sequences, as are the next three.
     labelled_share: Share = 0.0
     upright_share: Share = 0.0
+    unlabelled_share: Share = 0.0  # Only in tuning, which it turns into adaptation.
     embedding_weight: NonNegativeFloat = 0.1
     residual_weight: NonNegativeFloat = 0.1
     smoothness_weight: NonNegativeFloat = 1.0  # On the change from frame to frame.
@@ -52,8 +53,11 @@ class SequenceTraining(Schedule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.simulated_share + self.labelled_share + self.upright_share > 1 + 1e-6:
-            raise ValueError("the simulated, labelled and upright shares add up to more than 1")
+        extra = self.labelled_share + self.upright_share + self.unlabelled_share
+        if self.simulated_share + extra > 1 + 1e-6:
+            raise ValueError(
+                "the simulated, labelled, upright and unlabelled shares add up to more than 1"
+            )
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -78,7 +82,7 @@ class StreamRecipe(BaseRecipe):
 
     def stages(self) -> dict[str, StagePlan]:
         if self.tuning:
-            reads = ("start", "facts", "simulation")
+            reads = ("start", "facts", "unlabelled" if self.adapts else "simulation")
             return {"tuning": StagePlan((), (self.input, self.variation), reads)}
         model, tokenizers = self.model, ("radar_tokenizer", "body_tokenizer")
         sizes = model.translator, self.variation
@@ -96,13 +100,12 @@ class StreamRecipe(BaseRecipe):
             "calibration": StagePlan(twin, sizes, ("simulation", *self.calibration.reads)),
         }
 
+    @property
+    def adapts(self) -> bool:
+        return bool(self.tuning and self.tuning.unlabelled_share)
+
     def spec(self, statistics: PoseStatistics) -> StreamSpec:
         return StreamSpec(input=self.input, architecture=self.model, data=statistics)
-
-    @property
-    def optional_channels(self) -> tuple[str, ...]:
-        """Those that the model has learnt to do without."""
-        return self.input.channels[3:] if self.variation.channel_dropout else ()
 
     @property
     def labels_each(self) -> int:
@@ -112,7 +115,7 @@ class StreamRecipe(BaseRecipe):
     def scenes(self) -> Scenes | None:
         radars = "" if self.simulated_radars == "mars" else f"-{self.simulated_radars}"
         minutes = self.simulated_minutes
-        return Scenes(minutes, f"{minutes:g}{radars}") if minutes else None
+        return Scenes(minutes, f"{minutes:g}{radars}") if minutes and not self.adapts else None
 
     def shortened(self, steps: int) -> Self:
         minutes = min(self.simulated_minutes, max(steps / 20, 0.5))

@@ -87,7 +87,7 @@ class StreamTranslatorStage(Stage):
             **pad_frames(batch, most),
             **{name: batch[name] for name in ("hints", "joints")},
             "joint_weights": tf.cast(known, tf.float32) * weights[..., None],
-            "upright_weights": tf.cast(batch["upright"], tf.float32)[:, None] * weights,
+            "unlabelled_weights": tf.cast(batch["unlabelled"], tf.float32)[:, None] * weights,
             "placed": tf.cast(batch["placed"], tf.float32),
         }
 
@@ -140,7 +140,7 @@ class StreamTranslatorStage(Stage):
         if self.schedule.stride_weight or self.schedule.rhythm_weight:
             losses |= self._leg_losses(predicted["pose"], joints, whole)
         if self.schedule.upright_share:
-            losses["upright"] = _upright_loss(predicted["pose"], batch["upright_weights"])
+            losses["upright"] = _upright_loss(predicted["pose"], batch["unlabelled_weights"])
 
         sums = {}
         if not training:

@@ -27,7 +27,9 @@ def export(run: Run, folder: StrPath, *, int8: bool = False) -> Path:
             "future frame, so it cannot predict. Train with --recipe paper_mmbody to export."
         )
     card = plan.family.make_card(plan.recipe, plan.facts, plan.profile)
-    card = replace(card, recipe=plan.recipe_name, simulated=plan.simulated, int8=int8)
+    is_adapted = plan.start and plan.unlabelled  # Its labels are simulated, but not its past.
+    simulated = plan.simulated and not is_adapted
+    card = replace(card, recipe=plan.recipe_name, simulated=simulated, int8=int8)
     with next_version(Path(folder), card) as version, atomic_write(version) as draft, _room():
         model = load_model(run)
         write_version(plan.recipe, model, card, draft)

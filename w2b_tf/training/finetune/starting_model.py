@@ -79,8 +79,14 @@ class StartingModel:
             "export that again."
         )
 
-    def tuning_recipe(self) -> tuple[str, BaseRecipe]:
-        recipe = family_of(self.record.recipe).tuning_recipe(self.record.recipe)
+    def tuning_recipe(self, has_labels: bool) -> tuple[str, BaseRecipe]:
+        family, old = family_of(self.record.recipe), self.record.recipe
+        recipe = family.tuning_recipe(old) if has_labels else family.adaptation_recipe(old)
+        if recipe is None:
+            raise InputError(
+                f"Recipe {self.record.recipe_name} cannot adapt without labels. Give labelled "
+                f"--data from `w2b pair` in place of --unlabelled, or start --from {SHIPPED}."
+            )
         name = self.record.recipe_name.removesuffix(TUNED) + TUNED
         return name, replace(recipe, runtime=Runtime())
 

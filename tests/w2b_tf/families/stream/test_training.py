@@ -171,10 +171,10 @@ def test_anywhere_mixes_in_other_radars_and_keeps_its_long_stages(simulated, tmp
         "train"
     )
     batch = mixture.load(np.arange(len(mixture)))
-    assert [np.mean(~batch["placed"]), batch["upright"].mean()] == pytest.approx(
+    assert [np.mean(~batch["placed"]), batch["unlabelled"].mean()] == pytest.approx(
         [0.28, 0.04], abs=0.01
     )
-    assert not batch["joint_valid"][batch["upright"]].any()
+    assert not batch["joint_valid"][batch["unlabelled"]].any()
     assert not batch["points"][~batch["placed"]][..., 3].any()
 
 

@@ -151,6 +151,7 @@ def test_flags_that_would_change_the_model_or_another_run_are_refused(stream_run
         ({"settings": ["tuning.steps=none"]}, "either epochs or steps"),
         ({"recipe": "small"}, "Leave out --recipe"),
         ({"data": None}, "needs --data"),
+        ({"unlabelled": "captures"}, "Give one of the two"),
         ({"start_from": room}, "not a model"),
         ({"run": stream_run.folder, "data": None}, "trained from nothing"),
     ):
