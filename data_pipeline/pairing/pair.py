@@ -15,7 +15,14 @@ from data_pipeline.mounting import LEVEL_HEIGHT_M
 from data_pipeline.pairing.filmed import Filmed, is_hip_centred
 from data_pipeline.pairing.fit import Meeting, Placement
 from data_pipeline.pairing.rhythm import LEAST_OVERLAP_S
-from data_pipeline.pairing.search import LEAST_LOCK, LEAST_MARGIN, Match, mirror_lead, search
+from data_pipeline.pairing.search import (
+    LEAST_LOCK,
+    LEAST_MARGIN,
+    Match,
+    mirror_lead,
+    refined,
+    search,
+)
 from data_pipeline.pairing.sightings import Sightings
 from data_pipeline.pairing.track import JOINT, SkeletonTrack
 from data_pipeline.records import Recording
@@ -219,6 +226,10 @@ def _pair(
     free = ["x", "y", "height", *["yaw"] * (not is_yaw_fixed)]
     if (match := search(seen, body, known.window_s, starts(seen), free)) is None:
         return None
+    if filmed:  # A noisy body gives a blunt peak, whose top takes more points to find.
+        most = seen.thinned(20_000)
+        offset_s = refined(most, body, match.offset_s, match.placement, known.window_s)
+        match = replace(match, offset_s=offset_s)
 
     moments_s, placement, placed = seen.frame_time_s - match.offset_s, match.placement, seen
     posed = track.at(moments_s)

@@ -69,14 +69,14 @@ def search(
     for rough in placements:
         peaks = _peaks(scanned, _gains(_scores(few, body, scanned, rough)), _RIVALS)
         refit = Meeting(some, body, peaks[0]).improved(rough, free, 8)
-        options += [(_refined(some, body, s, refit, window_s), refit) for s in peaks]
+        options += [(refined(some, body, s, refit, window_s), refit) for s in peaks]
     options += [(s, p) for s, p, _ in fits if all(abs(s - o) >= APART_S for o, _ in options)]
     table = np.concatenate([_scores(many, body, [s], p) for s, p in options])
     best = _unbeaten(table)
     offset_s, placement = options[best]
 
     placement = Meeting(many, body, offset_s).improved(placement, free, 12)
-    offset_s = _refined(many, body, offset_s, placement, window_s)
+    offset_s = refined(many, body, offset_s, placement, window_s)
     stretch = (many.time_s // _WITNESS_S).astype(int)
     levels, covered = np.ma.masked_invalid(table).mean(axis=1).filled(0), np.isfinite(table)
 
@@ -158,7 +158,7 @@ def _unbeaten(table: np.ndarray) -> int:
     return int(leads.min(axis=1).argmax())
 
 
-def _refined(
+def refined(
     seen: Sightings,
     body: BodySamples,
     offset_s: float,

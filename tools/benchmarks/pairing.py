@@ -185,7 +185,6 @@ def phone(takes: dict[str, list[Recording]]) -> str:
             )
             camera, track = filmed(labels, seed, hip_centred)
             if form not in FORMS:
-                camera = camera._replace(yaw_degrees=0)
                 track = as_kinect(joints_of(labels), labels.time_s)
             found = pair(capture, track, PairingHints(facing_radar=True))
             error_s = abs(found.match.offset_s - np.sign(shift_s) * whole.time_s[cut])
@@ -200,6 +199,7 @@ def phone(takes: dict[str, list[Recording]]) -> str:
         if errors:
             (worst_s, _, _), (_, pose_mm, yaw) = np.max(errors, axis=0), np.median(errors, axis=0)
             figures = [f"{worst_s:.3f}", f"{pose_mm:.0f}", f"{yaw:.0f}"]
+            figures[1:] = figures[1:] if form in FORMS else ["", ""]
         rows.append([name, form, str(len(own)), *(str(counts[o]) for o in outcomes), *figures])
     more = ("worst error (s)", "labels' root-aligned error (mm)", "yaw error (°)")
     return table(("Real radar, simulated phone", "labels", "takes", *outcomes, *more), rows)
