@@ -67,4 +67,5 @@ def _gap(a: np.ndarray, b: np.ndarray) -> float:
 
 def _overlap(a: np.ndarray, b: np.ndarray) -> float:
     """As a share of the smaller mask."""
-    return np.count_nonzero(a & b) / max(min(np.count_nonzero(a), np.count_nonzero(b)), 1)
+    both, *sizes = (int(np.count_nonzero(mask)) for mask in (a & b, a, b))
+    return both / max(min(sizes), 1)
