@@ -15,7 +15,7 @@ ATTRIBUTE = re.compile(r"^    (\w+(?::| =) .*?)(?:  #(.*))?$", re.MULTILINE)
 NAMES = (
     *(f"w2b_tf.{name}" for name in w2b_tf.__all__),
     "w2b_tf.inference.estimator.Estimator",
-    "w2b_tf.inference.followers.Person",
+    "w2b_tf.inference.person.Person",
     "w2b_tf.inference.heatmap_estimator.HeatmapEstimator",
     "w2b_tf.training.run.Run",
     "w2b_tf.training.registry.register",

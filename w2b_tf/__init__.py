@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from data_pipeline.io.files import StrPath
     from data_pipeline.records import Frame, Subset
     from w2b_tf.inference.estimator import Estimator
-    from w2b_tf.inference.followers import Person
+    from w2b_tf.inference.person import Person
     from w2b_tf.training.run import Run
 
 __all__ = ["connect", "dataset", "evaluate", "export", "live", "load", "load_model", "train"]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import bvhio
 import numpy as np
 
 from data_pipeline.errors import InputError
@@ -94,6 +93,8 @@ def _read_hierarchy(path: Path, text: str) -> BvhHierarchy:
     names = [name.strip() for _, name in _JOINT.findall(text)]
     if len(names) > MAX_JOINTS:
         raise InputError(f"{path}: over the limit of {MAX_JOINTS:,} joints. Export only the body.")
+    import bvhio  # Late, as the edge install lacks it.
+
     # bvhio takes only a path, cuts a name at a space, wants each brace on a line of its own, and
     # never returns from a file that ends early. So it is given a copy that has none of these.
     numbers = iter(range(len(names)))

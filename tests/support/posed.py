@@ -7,7 +7,7 @@ from data_pipeline.records import TI_CHANNELS, Frame
 from data_pipeline.skeletons import MARS_19
 from data_pipeline.windows import Window
 from w2b_tf.inference.card import Card, Streaming
-from w2b_tf.inference.followers import Person
+from w2b_tf.inference.person import Person
 
 HIP_Z, THIGH, SHANK = -0.02, 0.45, 0.4
 

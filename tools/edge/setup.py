@@ -14,7 +14,6 @@ from setuptools import find_packages, setup
 LIBRARIES = (
     "absl-py",
     "ai-edge-litert",
-    "bvhio",
     "google-crc32c",
     "numpy",
     "orjson",

@@ -24,7 +24,8 @@ from data_pipeline.tracking.tracks import Sighting, Tracks
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.export import Export
-from w2b_tf.inference.followers import Follower, Person
+from w2b_tf.inference.followers import Follower
+from w2b_tf.inference.person import Person
 from w2b_tf.inference.posture import PostureTracker, stances
 from w2b_tf.inference.runtimes import load_runtime
 

@@ -25,7 +25,7 @@ from data_pipeline.records import Frame, Recording
 from data_pipeline.store import summary
 from w2b_tf.inference.card import Card
 from w2b_tf.inference.estimator import Estimator
-from w2b_tf.inference.followers import Person
+from w2b_tf.inference.person import Person
 
 JUDGED_FRAMES = 100
 _FEWEST_JUDGED = 30

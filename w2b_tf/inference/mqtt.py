@@ -19,7 +19,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from data_pipeline.errors import InputError
-from w2b_tf.inference.followers import Person
+from w2b_tf.inference.person import Person
 
 USERNAME, PASSWORD = "W2B_MQTT_USERNAME", "W2B_MQTT_PASSWORD"
 KEEPALIVE_S = 10  # A broker gives a silent client up after one and a half times this.

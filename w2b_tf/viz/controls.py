@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from w2b_tf.inference.followers import Person
+from w2b_tf.inference.person import Person
 from w2b_tf.viz.moments import colour, printable
 from w2b_tf.viz.timeline import Place, Timeline
 

@@ -11,7 +11,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.records import Frame, Recording
 from data_pipeline.skeletons import Skeleton
-from w2b_tf.inference.followers import Person
+from w2b_tf.inference.person import Person
 
 # ColorBrewer's Dark2, without its grey, which labels have.
 PEOPLE = ("#d95f02", "#1b9e77", "#7570b3", "#e7298a", "#66a61e", "#e6ab02", "#a6761d")

@@ -14,7 +14,7 @@ from absl import logging
 from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.records import Frame
 from data_pipeline.skeletons import Skeleton
-from w2b_tf.inference.followers import Person
+from w2b_tf.inference.person import Person
 from w2b_tf.viz.controls import Controls
 from w2b_tf.viz.drawing import Drawing
 from w2b_tf.viz.local_server import DEFAULT_PORT, HOST, check_viewer, local_server

@@ -81,16 +81,20 @@ def test_mistakes_get_one_message_and_lose_nothing(work, capsys, line, message):
     assert_refused(line, message, work, capsys)
 
 
+PREDICT = "predict capture.csv --model model --out new.csv"
+
+
 @pytest.mark.parametrize("damage", [cut_off, lambda path: path.unlink()], ids=["cut", "missing"])
 @pytest.mark.parametrize(
     ("pattern", "line", "message"),
     [
         ("run/run.json", "evaluate run", "run.json"),
         ("run/stages/translator-*/weights.npz", "export run --out new", "weights.npz"),
-        ("model/1/saved_model.pb", "predict capture.csv --model model --out new.csv", "model/1"),
-        ("model/1/variables/*data*", "predict capture.csv --model model --out new.csv", "model/1"),
-        ("model/1/variables/*index", "predict capture.csv --model model --out new.csv", "model/1"),
-        ("model/1/*/w2b.json", "predict capture.csv --model model --out new.csv", "w2b.json"),
+        ("model/1/saved_model.pb", f"{PREDICT} --runtime saved_model", "model/1"),
+        ("model/1/variables/*data*", f"{PREDICT} --runtime saved_model", "model/1"),
+        ("model/1/variables/*index", f"{PREDICT} --runtime saved_model", "model/1"),
+        ("model/1/*/network.tflite", PREDICT, "network.tflite"),
+        ("model/1/*/w2b.json", PREDICT, "w2b.json"),
     ],
 )
 def test_damaged_files_are_named(work, capsys, damage, pattern, line, message):

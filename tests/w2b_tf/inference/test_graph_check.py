@@ -148,7 +148,14 @@ EDITS = {
 def test_load_refuses_it_wherever_it_lies(tmp_path, edit, part):
     version = edited(STORED / "1", tmp_path / "1", lambda saved: edit(saved.meta_graphs[0]))
     with pytest.raises(InputError, match=f"{REFUSAL} .*{part}"):
-        w2b_tf.load(version)
+        w2b_tf.load(version, "saved_model")
+
+
+@pytest.mark.parametrize("op", ["ReadFile", "PyFuncStateless", "PrintV2"])
+def test_litert_would_not_run_it_but_refuses_the_export_too(tmp_path, op):
+    version = edited(STORED / "1", tmp_path / "1", lambda s: in_function(op)(s.meta_graphs[0]))
+    with pytest.raises(InputError, match=f"{REFUSAL} {op}"):
+        w2b_tf.load(version, "litert")
 
 
 def test_a_second_graph_in_the_file_is_checked_too(tmp_path):

@@ -9,7 +9,7 @@ from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from data_pipeline.records import Recording
 from data_pipeline.skeletons import MARS_19
 from w2b_tf.inference.estimator import Estimator
-from w2b_tf.inference.followers import Person
+from w2b_tf.inference.person import Person
 
 JOINT = {name: i for i, name in enumerate(MARS_19.joints)}
 UPRIGHT_M = 1.3  # From the lowest joint to the highest.

@@ -26,6 +26,7 @@ from w2b_tf.training.stage import Mean, Measures
 from w2b_tf.viz.table_formats import aligned
 
 FEWEST_FRAMES = 200  # With points on a person.
+AGREEING_M = 0.04
 _REPORTED_SEQUENCES = 64
 
 
@@ -49,7 +50,7 @@ class AdaptationStage(StreamLocalizationStage):
             )
         self._start = Stream(model.spec)
         self._start.set_weights(model.get_weights())
-        self.loss_weights |= {"mirror": 0.5, "place": 0.3}
+        self.loss_weights |= {"mirror": 0.5, "place": 0.3, "kept": 0.5}
 
     def _compare(self, predicted: Batch, batch: Batch, training: bool) -> Measures:
         measures, weights = (
@@ -59,9 +60,14 @@ class AdaptationStage(StreamLocalizationStage):
         if training:
             other = tf.stop_gradient(mirrored_pose(self.model, batch))
             measures.losses["mirror"] = Mean.of(length(predicted["pose"] - other), weights)
+            start = self._start(pack_frames(batch))
             # Both views would agree on a person who floats, so the root keeps to where it was.
-            root = self._start(pack_frames(batch))["root"]
-            measures.losses["place"] = Mean.of(length(predicted["root"] - root), weights)
+            measures.losses["place"] = Mean.of(length(predicted["root"] - start["root"]), weights)
+            # Where they agreed from the start, the model knew better than the simulator can teach.
+            gaps = length(start["pose"] - mirrored_pose(self._start, batch))
+            trust = tf.exp(-tf.square(tf.reduce_mean(gaps, [1, 2], keepdims=True) / AGREEING_M))
+            changes = length(predicted["pose"] - start["pose"])
+            measures.losses["kept"] = Mean.of(trust * changes, weights)
         return measures
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from data_pipeline.mounting import Mounting
 from data_pipeline.records import Frame
 from w2b_tf.inference.card import Card
-from w2b_tf.inference.followers import Person
 from w2b_tf.inference.outputs.angles import angle_names, joint_angles
+from w2b_tf.inference.person import Person
 
 T = TypeVar("T")
 Frames = Iterable[tuple[Frame, Sequence[Person]]]

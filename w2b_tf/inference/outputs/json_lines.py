@@ -10,9 +10,9 @@ import orjson
 from data_pipeline.io.files import atomic_write
 from data_pipeline.records import Frame
 from w2b_tf.inference.card import Card
-from w2b_tf.inference.followers import Person, by_name
 from w2b_tf.inference.outputs.angles import angle_names, joint_angles
 from w2b_tf.inference.outputs.context import Context, Frames, batched
+from w2b_tf.inference.person import Person, by_name
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:

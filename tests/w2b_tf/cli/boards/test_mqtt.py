@@ -21,8 +21,8 @@ from tests.support.live import started, wait_until
 from tests.support.mosquitto import Mosquitto, free_port
 from tests.support.played_board import simulated_clouds
 from w2b_tf.inference import mqtt
-from w2b_tf.inference.followers import Person
 from w2b_tf.inference.mqtt import Broker, Publisher
+from w2b_tf.inference.person import Person
 
 CLOUDS = simulated_clouds()[:40]
 SITTER = Person(1, "tracked", np.zeros((19, 3)), posture="sitting")

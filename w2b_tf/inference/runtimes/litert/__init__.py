@@ -4,10 +4,14 @@ from collections.abc import Callable
 
 from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Card, HeatmapCard
-from w2b_tf.inference.export import Export
+from w2b_tf.inference.export import SHIPPED, Export
 
 
 def load(export: Export) -> Callable[[Arrays], Arrays]:
+    if export.version.parent != SHIPPED:
+        from w2b_tf.inference.runtimes.litert.screening import screen_saved_model
+
+        screen_saved_model(export.version)
     if isinstance(export.card, HeatmapCard):
         from w2b_tf.inference.runtimes.litert.heatmaps import Heatmaps
 
