@@ -11,6 +11,7 @@ import pytest
 import w2b_tf
 from data_pipeline.captures import point_csv
 from data_pipeline.channels import Channels
+from data_pipeline.io import spool
 from data_pipeline.mounting import Mounting
 from data_pipeline.simulate.scenes import simulate_activity
 from data_pipeline.simulate.settings import Radar
@@ -75,6 +76,12 @@ def test_a_huge_frame_gets_a_block_of_its_own():
     assert [len(block) for block in blocks(iter(frames), 4)] == [3, 1, 4, 1]
 
 
+def hold_at_most(rows, monkeypatch):
+    monkeypatch.setattr(context, "ROWS_AT_ONCE", rows)
+    monkeypatch.setattr(spool, "BLOCK_ROWS", rows)
+    monkeypatch.setattr(spool, "HELD_BYTES", 500 * rows)
+
+
 def written(folder, suffix, count):
     people = [posed.person(0), posed.person(1, at=(2, 3, 0))]
     frames = ((posed.frame(i), people[: i % 3]) for i in range(count))
@@ -85,13 +92,13 @@ def written(folder, suffix, count):
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".npz", ".trc"])
 def test_a_writer_gives_the_same_files_however_many_rows_it_holds(tmp_path, monkeypatch, suffix):
     whole = [path.read_bytes() for path in written(tmp_path / "a", suffix, 20)]
-    monkeypatch.setattr(context, "ROWS_AT_ONCE", 4)
+    hold_at_most(4, monkeypatch)
     assert [path.read_bytes() for path in written(tmp_path / "b", suffix, 20)] == whole
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".npz", ".trc"])
 def test_a_writers_memory_stays_level(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(context, "ROWS_AT_ONCE", 50)
+    hold_at_most(50, monkeypatch)
     peaks = []
     for count in (200, 200, 1000):
         tracemalloc.start()

@@ -2,14 +2,15 @@
 
 import zipfile
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from data_pipeline.io.files import atomic_write
+from data_pipeline.io.spool import blocks, spooled
 from w2b_tf.inference.outputs.angles import angle_names
 from w2b_tf.inference.outputs.context import Context, Frames
-from w2b_tf.inference.outputs.spool import spool_beside
 
 FORMAT_VERSION = 1
 
@@ -28,18 +29,14 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
     if context.angles:
         whole["angle_names"] = np.array(angle_names(skeleton), str)
         columns.append("angles")
-    with (
-        atomic_write(path) as draft,
-        spool_beside(draft, row_type) as spool,
-        zipfile.ZipFile(draft, "w") as archive,
-    ):
-        spans = [spool.add(table) for table in context.tables(frames)]
+    with atomic_write(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        rows = spooled(chain([np.zeros(0, row_type)], context.tables(frames)))
         for name, values in whole.items():
             _add(archive, name, values.dtype, values.shape, [values])
         for name in columns:
             kind = np.dtype(np.float32) if name in ("speed_mps", "angles") else row_type[name].base
-            shape = sum(map(len, spans)), *row_type[name].shape
-            _add(archive, name, kind, shape, (table[name] for table in spool.read(spans)))
+            shape = len(rows), *row_type[name].shape
+            _add(archive, name, kind, shape, (table[name] for table in blocks(rows)))
     return [path]
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from data_pipeline.errors import InputError
 from data_pipeline.io.files import atomic_write
+from data_pipeline.io.spool import spooled
 from data_pipeline.mounting import LEVEL_HEIGHT_M, Mounting
 from w2b_tf.inference.outputs.context import Context, Frames, as_lines
-from w2b_tf.inference.outputs.spool import Spool, spool_beside
 from w2b_tf.inference.outputs.text import spreadsheet_text
 
 # OpenSim's models face +X, with +Y up and +Z to their right. So does someone facing the radar.
@@ -25,11 +25,11 @@ _POSTURES = ("unknown", "standing", "sitting", "lying")  # A .sto holds only num
 
 @dataclass
 class _Track:
-    spans: list[range] = field(default_factory=list)  # In the spool.
+    spans: list[slice] = field(default_factory=list)  # Among everyone's rows.
     last_s: float = -np.inf
 
     def __len__(self) -> int:
-        return sum(map(len, self.spans))
+        return sum(span.stop - span.start for span in self.spans)
 
 
 def write(path: Path, context: Context, frames: Frames) -> list[Path]:
@@ -41,25 +41,24 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
             mountings.update((person.id, person.mounting) for person in people)
             yield frame, people
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # No draft takes its place until all are written.
-    with spool_beside(path, context.row_type) as spool, ExitStack() as drafts:
-        tracks = _tracks(context.tables(noted()), spool)
-        if not tracks:
-            raise InputError(
-                f"{path}: not written, because nobody was found and OpenSim cannot read a TRC "
-                "file with no frames. See what the radar saw with `w2b view`."
-            )
-        main = max(tracks, key=lambda number: len(tracks[number]))
-        # The last estimate is the best, and one floor keeps the markers from jumping.
-        mounting = context.mounting or mountings[main] or Mounting(LEVEL_HEIGHT_M)
-        texts: dict[Path, Iterator[str]] = {}
-        for number, track in sorted(tracks.items(), key=lambda pair: (pair[0] != main, pair[0])):
-            markers = path if number == main else path.with_stem(f"{path.stem}_person{number}")
-            details = markers.with_name(f"{markers.stem}_details.sto")
-            head = _header(markers.name, context, len(track))
-            texts[markers] = chain([head], _markers(spool.read(track.spans), mounting))
-            texts[details] = _details(context, spool.read(track.spans))
+    tracks: dict[int, _Track] = defaultdict(_Track)
+    rows = spooled(chain([np.zeros(0, context.row_type)], _sorted(context.tables(noted()), tracks)))
+    if not tracks:
+        raise InputError(
+            f"{path}: not written, because nobody was found and OpenSim cannot read a TRC file "
+            "with no frames. See what the radar saw with `w2b view`."
+        )
+    main = max(tracks, key=lambda number: len(tracks[number]))
+    # The last estimate is the best, and one floor keeps the markers from jumping.
+    mounting = context.mounting or mountings[main] or Mounting(LEVEL_HEIGHT_M)
+    texts: dict[Path, Iterator[str]] = {}
+    for number, track in sorted(tracks.items(), key=lambda pair: (pair[0] != main, pair[0])):
+        markers = path if number == main else path.with_stem(f"{path.stem}_person{number}")
+        details = markers.with_name(f"{markers.stem}_details.sto")
+        head = _header(markers.name, context, len(track))
+        texts[markers] = chain([head], _markers((rows[span] for span in track.spans), mounting))
+        texts[details] = _details(context, (rows[span] for span in track.spans))
+    with ExitStack() as drafts:  # None takes its place until all are written.
         # So `path` takes its place first, and of two commands only the one that gets it goes on.
         for target, text in reversed(texts.items()):
             with drafts.enter_context(atomic_write(target)).open("w", encoding="utf-8") as file:
@@ -74,17 +73,20 @@ def companions(path: Path) -> list[Path]:
     return sorted(other for other in path.parent.glob("*") if ours.fullmatch(other.name))
 
 
-def _tracks(tables: Iterable[np.ndarray], spool: Spool) -> dict[int, _Track]:
-    """A frame without the person gets no row: at a row of NaN, inverse kinematics fails."""
-    tracks: dict[int, _Track] = defaultdict(_Track)
+def _sorted(tables: Iterable[np.ndarray], tracks: dict[int, _Track]) -> Iterator[np.ndarray]:
+    """Each table's rows, person by person, noting in `tracks` where they are.
+
+    A frame without the person gets no row: at a row of NaN, inverse kinematics fails.
+    """
+    given = 0
     for table in tables:
         for number in dict.fromkeys(table["person"].tolist()):
             track, own = tracks[number], table[table["person"] == number]
             # OpenSim refuses a whole file for one time that is no later than the last.
             latest = np.maximum.accumulate(np.r_[track.last_s, own["time_s"].round(6)])
-            track.spans.append(spool.add(own[latest[1:] > latest[:-1]]))
-            track.last_s = latest[-1]
-    return tracks
+            own, track.last_s = own[latest[1:] > latest[:-1]], latest[-1]
+            track.spans.append(slice(given, given := given + len(own)))
+            yield own
 
 
 def _label(name: str) -> str:
