@@ -18,7 +18,7 @@ _SHORTFALL_S = 0.25  # A whole video's frames may end this long before its heade
 _COPY_AGAIN = "Copy it from the camera again."
 
 
-class Picture(NamedTuple):
+class Still(NamedTuple):
     number: int  # A video's count from 0. An image's is in its name.
     name: str
     time_s: float | None  # From the first picture. None for images with no frame rate.
@@ -27,7 +27,7 @@ class Picture(NamedTuple):
 
 @dataclass(frozen=True)
 class Footage:
-    pictures: Iterator[Picture]
+    pictures: Iterator[Still]
     count: int
     focal_length_mm: float | None = None  # As on 35 mm film, where the camera recorded it.
 
@@ -40,7 +40,7 @@ def open_footage(source: Path, frame_rate: float | None = None, every: int = 1) 
 
 
 def _video(path: Path, frame_rate: float | None, every: int) -> Footage:
-    def pictures() -> Iterator[Picture]:
+    def pictures() -> Iterator[Still]:
         with _video_stream(path) as stream:
             stream.thread_type = "AUTO"
             first_s, last_s = None, -np.inf
@@ -49,7 +49,7 @@ def _video(path: Path, frame_rate: float | None, every: int) -> Footage:
                     raise InputError(f"{path}: its frames have no times. Give --frame_rate.")
                 first_s = time_s if first_s is None else first_s
                 if number % every == 0 and time_s > last_s:
-                    yield Picture(number, f"{number:06d}.jpg", time_s - first_s, _upright(frame))
+                    yield Still(number, f"{number:06d}.jpg", time_s - first_s, _upright(frame))
                     last_s = time_s
 
     with _video_stream(path) as stream:
@@ -126,12 +126,12 @@ def _folder(folder: Path, frame_rate: float | None, every: int) -> Footage:
     if not is_counted:
         numbers = list(range(len(paths)))
 
-    def pictures() -> Iterator[Picture]:
+    def pictures() -> Iterator[Still]:
         for number, path in list(zip(numbers, paths, strict=True))[::every]:
             with _image(path) as image:
                 rgb = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
             time_s = (number - numbers[0]) / frame_rate if frame_rate else None
-            yield Picture(number, path.name, time_s, rgb)
+            yield Still(number, path.name, time_s, rgb)
 
     with _image(paths[0]) as image:
         lens = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from data_pipeline.camera.landmarker import Detection
+from data_pipeline.camera.landmarker import Landmarks
 
 KEPT_S = 2.0  # Someone who is lost for longer gets a new id.
 _SAME = 0.7  # Two detections whose masks overlap this much are of one person.
@@ -26,7 +26,7 @@ class Identities:
         self._tracks: dict[int, _Track] = {}
         self._count = 0
 
-    def step(self, detections: list[Detection], time_s: float) -> dict[int, Detection]:
+    def step(self, detections: list[Landmarks], time_s: float) -> dict[int, Landmarks]:
         """By id, from 1. Of a person who was detected twice, the likelier detection stays."""
         tracks = {i: t for i, t in self._tracks.items() if time_s - t.time_s <= KEPT_S}
         self._tracks = tracks

@@ -14,7 +14,7 @@ from data_pipeline.camera.coco_file import FORMAT_VERSION, USUAL_RATE
 from data_pipeline.camera.footage import Footage
 from data_pipeline.camera.identities import Identities
 from data_pipeline.camera.keypoints import COCO_ROWS, LANDMARKS, SEEN
-from data_pipeline.camera.landmarker import Detection, Detector
+from data_pipeline.camera.landmarker import Detector, Landmarks
 from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import Camera
 from data_pipeline.heatmaps.records import KEYPOINTS, LIMBS
@@ -94,12 +94,12 @@ def _camera(width: int, height: int, lens_mm: float | None, options: Options) ->
     return asdict(camera) | {"assumed": lens_mm is None}
 
 
-def _score(person: Detection) -> float:
+def _score(person: Landmarks) -> float:
     """The landmarker has no score for a person as a whole."""
     return float(person.scores[COCO_ROWS].mean())
 
 
-def _box(person: Detection) -> np.ndarray:
+def _box(person: Landmarks) -> np.ndarray:
     """Round the mask and the points that are seen, since a mask may lack a thin limb."""
     columns, rows = (np.flatnonzero(person.mask.any(axis=axis)) for axis in (0, 1))
     corners = [(columns[0], rows[0]), (columns[-1] + 1, rows[-1] + 1)] if len(rows) else []
@@ -107,7 +107,7 @@ def _box(person: Detection) -> np.ndarray:
     return np.append(places.min(axis=0), places.max(axis=0)) if len(places) else np.zeros(4)
 
 
-def _annotation(person: Detection) -> dict[str, Any]:
+def _annotation(person: Landmarks) -> dict[str, Any]:
     box, scores = _box(person), person.scores.round(3)
     runs = rle.encode(np.asfortranarray(person.mask).view(np.uint8))
     return {

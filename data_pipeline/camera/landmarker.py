@@ -21,7 +21,7 @@ WEIGHTS_URL = (
 GET_WEIGHTS = f"Download Google's from {WEIGHTS_URL}, and give the file with --weights."
 
 
-class Detection(NamedTuple):
+class Landmarks(NamedTuple):
     """One person in one picture. Rows are in the order of LANDMARKS."""
 
     pixels: np.ndarray  # [33, 2]
@@ -31,7 +31,7 @@ class Detection(NamedTuple):
 
 
 # Takes the pictures in order, each with its time in seconds.
-Detector = Callable[[np.ndarray, float], list[Detection]]
+Detector = Callable[[np.ndarray, float], list[Landmarks]]
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def pose_landmarker(weights: Path, most_people: int) -> Iterator[Detector]:
             raise wrong from error
         last_ms = -1
 
-        def detect(rgb: np.ndarray, time_s: float) -> list[Detection]:
+        def detect(rgb: np.ndarray, time_s: float) -> list[Landmarks]:
             nonlocal last_ms
             last_ms = max(round(1000 * time_s), last_ms + 1)  # It needs whole, rising ones.
             image = mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(rgb))
@@ -78,11 +78,11 @@ def pose_landmarker(weights: Path, most_people: int) -> Iterator[Detector]:
                 landmarker.close()
 
 
-def _detection(flat: list[Any], world: list[Any], mask: Any) -> Detection:
+def _detection(flat: list[Any], world: list[Any], mask: Any) -> Landmarks:
     assert len(flat) == len(LANDMARKS)
     shares = np.array([(point.x, point.y) for point in flat])
     is_inside = ((shares >= 0) & (shares <= 1)).all(axis=1)
-    return Detection(
+    return Landmarks(
         pixels=shares * (mask.width, mask.height),
         metres=np.array([(point.x, point.y, point.z) for point in world]),
         scores=np.where(is_inside, [min(point.visibility, point.presence) for point in flat], 0),

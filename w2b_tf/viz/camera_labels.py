@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from data_pipeline.camera.coco_file import RunLengths
-from data_pipeline.camera.footage import Picture
+from data_pipeline.camera.footage import Still
 from data_pipeline.camera.keypoints import COCO_ROWS, SEEN
 from data_pipeline.heatmaps.records import LIMBS
 from w2b_tf.viz.pictures import pixels, write_png
@@ -28,7 +28,7 @@ class Stills:
         self._wanted = set(np.linspace(0, count - 1, SHOWN).round().astype(int).tolist())
         self.kept: dict[int, tuple[np.ndarray, int]] = {}  # By number, with the pixels' stride.
 
-    def passing(self, pictures: Iterable[Picture]) -> Iterator[Picture]:
+    def passing(self, pictures: Iterable[Still]) -> Iterator[Still]:
         for i, picture in enumerate(pictures):
             if i in self._wanted:
                 stride = -(-max(picture.rgb.shape) // _LONGEST_SIDE)

@@ -17,7 +17,7 @@ from scipy import ndimage
 from data_pipeline.camera import landmarker
 from data_pipeline.camera.footage import open_footage
 from data_pipeline.camera.identities import Identities
-from data_pipeline.camera.landmarker import Detection
+from data_pipeline.camera.landmarker import Landmarks
 from data_pipeline.formats import read_dataset
 from data_pipeline.options import Options
 from tests.support import w2b
@@ -60,7 +60,7 @@ def person_at(x, y=8, size=(8, 48), score=1.0, mask=None):
         mask = np.zeros((96, 96), bool)
         mask[y : y + size[1], int(x) : int(x) + size[0]] = True
     pose = np.column_stack([SHAPE - 0.5, np.zeros(33)])
-    return Detection(SHAPE * size + (x, y), pose, np.full(33, score), mask)
+    return Landmarks(SHAPE * size + (x, y), pose, np.full(33, score), mask)
 
 
 def find_bars(rgb, time_s):

@@ -24,7 +24,7 @@ _POSTURES = ("unknown", "standing", "sitting", "lying")  # A .sto holds only num
 
 
 @dataclass
-class _Track:
+class _Rows:
     spans: list[slice] = field(default_factory=list)  # Among everyone's rows.
     last_s: float = -np.inf
 
@@ -41,7 +41,7 @@ def write(path: Path, context: Context, frames: Frames) -> list[Path]:
             mountings.update((person.id, person.mounting) for person in people)
             yield frame, people
 
-    tracks: dict[int, _Track] = defaultdict(_Track)
+    tracks: dict[int, _Rows] = defaultdict(_Rows)
     rows = spooled(chain([np.zeros(0, context.row_type)], _sorted(context.tables(noted()), tracks)))
     if not tracks:
         raise InputError(
@@ -73,7 +73,7 @@ def companions(path: Path) -> list[Path]:
     return sorted(other for other in path.parent.glob("*") if ours.fullmatch(other.name))
 
 
-def _sorted(tables: Iterable[np.ndarray], tracks: dict[int, _Track]) -> Iterator[np.ndarray]:
+def _sorted(tables: Iterable[np.ndarray], tracks: dict[int, _Rows]) -> Iterator[np.ndarray]:
     """Each table's rows, person by person, noting in `tracks` where they are.
 
     A frame without the person gets no row: at a row of NaN, inverse kinematics fails.
