@@ -88,7 +88,7 @@ class StreamTranslatorStage(Stage):
             **{name: batch[name] for name in ("hints", "joints")},
             "joint_weights": tf.cast(known, tf.float32) * weights[..., None],
             "unlabelled_weights": tf.cast(batch["unlabelled"], tf.float32)[:, None] * weights,
-            "placed": tf.cast(batch["placed"], tf.float32),
+            **{name: tf.cast(batch[name], tf.float32) for name in ("placed", "simulated")},
         }
 
     def _vary(self, batch: Batch, seed: tf.Tensor) -> Batch:

@@ -142,7 +142,7 @@ def test_a_model_that_litert_lacks_an_op_for_still_exports(tmp_path, monkeypatch
     recipe = recipe_named("small").changed(*TINY)
     graph = traced(lambda x: {"y": tf.math.digamma(x["x"])}, {"x": [1]})
     signature = traced(lambda x: {"y": x["x"] + 1}, {"x": [1]})
-    graphs = Graphs({"body_tokens": signature}, [], graph)
+    graphs = Graphs({"body_tokens": signature}, [], [graph])
     monkeypatch.setattr(family_of(recipe), "export_graphs", lambda model: graphs)
 
     write_untrained(recipe, tmp_path)

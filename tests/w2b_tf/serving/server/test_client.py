@@ -38,6 +38,7 @@ def assert_same(found, expected):
 def local(version, forget_at=None):
     """The poses with no server, and with everyone's state cleared at a frame."""
     estimator = w2b_tf.load(version, "litert")
+    estimator._block_frames = 1  # Or it would be past that frame by then.
     seen = estimator.predict(SCENE)
     before = poses(seen, forget_at)
     estimator._follower._states.clear()
