@@ -105,3 +105,28 @@ def drop_points(batch: Batch, most: float, seed: tf.Tensor) -> Batch:
     shape = tf.shape(batch["points"])
     share = tf.random.stateless_uniform([shape[0], 1, 1], share_seed, 0.0, most)
     return {**batch, "dropped": tf.random.stateless_uniform(shape[:3], point_seed) < share}
+
+
+def hide_one_side(
+    batch: Batch, shares: tf.Tensor, middle: tuple[float, float, float], seed: tf.Tensor
+) -> Batch:
+    """With each sequence's chance in `shares`, removes most points beyond a plane near `middle`
+    from its root, and every label but the root's.
+
+    A radar sees what moves, so one arm draws the cloud to its side. A model that has met only
+    even movements would follow the cloud there.
+    """
+    points, count = batch["points"], tf.shape(batch["points"])[0]
+    seeds = tf.unstack(tf.random.split(seed, 3))
+    luck, depth = tf.unstack(tf.random.stateless_uniform([2, count, 1, 1], seeds[0]))
+    normal = tf.random.stateless_normal([count, 1, 1, 3], seeds[1]) * [1, 0.4, 0.6]
+    relative = points[..., :3] - batch["joints"][:, :, :1] - middle
+    beyond = tf.reduce_sum(relative * tf.math.l2_normalize(normal, -1), -1) > 0.3 * depth - 0.05
+    chosen = (luck < shares[:, None, None]) & batch["joint_valid"][..., :1]
+    hidden = chosen & beyond & (tf.random.stateless_uniform(tf.shape(beyond), seeds[2]) < 0.85)
+    is_root = np.arange(batch["joints"].shape[2]) == 0
+    return {
+        **batch,
+        "points": tf.where(hidden[..., None], 0.0, points),  # As padding is.
+        "joint_valid": batch["joint_valid"] & (is_root | ~chosen),
+    }

@@ -16,6 +16,7 @@ from data_pipeline.loading.examples import spread_over
 from w2b_tf.families.stream.data import StreamData
 from w2b_tf.families.stream.recipe import SequenceTraining, StreamRecipe, Variation
 from w2b_tf.families.stream.sequence_stages import StreamLocalizationStage
+from w2b_tf.families.stream.tuning_stage import frozen_copy
 from w2b_tf.models.bones import length
 from w2b_tf.models.frames import cap_frames, pack_frames
 from w2b_tf.models.stream.network import Stream
@@ -48,8 +49,7 @@ class AdaptationStage(StreamLocalizationStage):
                 f"--unlabelled has only {frames} frames with points on a person. Record a few "
                 "minutes of someone moving about, and look at them with `w2b view`."
             )
-        self._start = Stream(model.spec)
-        self._start.set_weights(model.get_weights())
+        self._start = frozen_copy(model)
         self.loss_weights |= {"mirror": 0.5, "place": 0.3, "kept": 0.5}
 
     def _compare(self, predicted: Batch, batch: Batch, training: bool) -> Measures:

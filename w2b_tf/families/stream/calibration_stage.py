@@ -9,15 +9,14 @@ import functools
 from dataclasses import replace
 
 import numpy as np
-import tensorflow as tf
 
-from data_pipeline.loading.batching import Batch, ordered_batches
+from data_pipeline.loading.batching import ordered_batches
 from data_pipeline.loading.examples import Examples, Source
 from data_pipeline.records import Subset
 from data_pipeline.windows import Arrays
 from w2b_tf.families.stream.sequence_stages import COVERAGE, StreamLocalizationStage
 from w2b_tf.models.weights import named_arrays
-from w2b_tf.training.stage import Measures, Stage
+from w2b_tf.training.stage import Stage
 
 _OUTSIDE_A_STEP = ("steps", "epochs", "validations", "simulated_share", "labelled_share")
 _BATCHES_AT_ONCE = 8  # To fit the widening in a few eager calls, which cost less than a trace.
@@ -73,25 +72,3 @@ def fit_widening(stage: StreamLocalizationStage, best: Arrays, share: float) -> 
     needed = [np.quantile(j.compressed(), COVERAGE) if j.count() else 0.0 for j in joints]
     model.calibration.stranger.assign(np.sqrt(share * np.maximum(needed, 0)))
     return named_arrays(model.calibration.weights)
-
-
-class StreamTuningStage(StreamLocalizationStage):
-    """Fine-tunes a trained model, and fits its radius to the new data."""
-
-    def _compare(self, predicted: Batch, batch: Batch, training: bool) -> Measures:
-        if training and self.data.simulation and not self.data.store.manifest.simulated:
-            # The new labels may all lie to one side. Simulated ones must not pull that back.
-            simulated = batch["simulated"][:, None, None]
-            weights = simulated * batch["joint_weights"][..., :1]
-            gaps = tf.stop_gradient(predicted["root"]) - batch["joints"][:, :, 0]
-            offset = tf.math.divide_no_nan(
-                tf.reduce_sum(gaps * weights, [0, 1]), tf.reduce_sum(weights)
-            )
-            batch = batch | {"joints": batch["joints"] + simulated[..., None] * offset}
-        return super()._compare(predicted, batch, training)
-
-    def kept_weights(self, best: Arrays) -> Arrays:
-        # Validation has only the take's movements. For all others, some of the old widening stays.
-        old = {name: w / 2 for name, w in named_arrays(self.model.calibration.weights).items()}
-        fitted = fit_widening(self, best, share=1.0)
-        return best | {name: np.maximum(w, old[name]) for name, w in fitted.items()}

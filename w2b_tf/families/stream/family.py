@@ -87,6 +87,7 @@ class StreamFamily(PoseFamily):
 
     def make_stage(self, name: str, model: Any, data: Any, recipe: StreamRecipe) -> Stage:
         from w2b_tf.families.stream import calibration_stage, sequence_stages, tokenizer_stages
+        from w2b_tf.families.stream.tuning_stage import StreamTuningStage
 
         if name == "radar_tokenizer":
             return tokenizer_stages.FrameStage(model, data, recipe.radar_tokenizer)
@@ -101,7 +102,7 @@ class StreamFamily(PoseFamily):
             "translator": sequence_stages.StreamTranslatorStage,
             "localization": sequence_stages.StreamLocalizationStage,
             "calibration": calibration_stage.CalibrationStage,
-            "tuning": calibration_stage.StreamTuningStage,
+            "tuning": StreamTuningStage,
         }["localization" if localizes else name]
         return stage(model, data, getattr(recipe, name), recipe.variation)
 

@@ -93,10 +93,12 @@ ANYWHERE = StreamRecipe(
 )
 # For `w2b train --from`: a few minutes of one person, in one room.
 # At a higher rate, or with less simulation, it gets worse at the movements that the take lacks.
-STREAM_TUNING = SequenceTraining(steps=300, simulated_share=0.6, **{**_SEQUENCES, "rate": 4e-4})
+STREAM_TUNING = SequenceTraining(steps=300, simulated_share=0.45, **{**_SEQUENCES, "rate": 4e-4})
 ADAPTATION = replace(STREAM_TUNING, simulated_share=0, unlabelled_share=0.5, validations=1)
 TUNING_MINUTES = 20  # Of simulated people, who keep up the movements that the take lacks.
-TUNING_VARIATION = Variation(share=0.5, mirror=True, scale=0.05, point_dropout=0.8, speed=0.2)
+TUNING_VARIATION = Variation(
+    share=0.5, mirror=True, scale=0.05, point_dropout=0.8, speed=0.2, one_sided=0.45
+)
 
 
 PRESETS = {"stream": STREAM, "anywhere": ANYWHERE}

@@ -29,6 +29,7 @@ class Variation:
     noise_m: NonNegativeFloat = 0.0
     channel_dropout: Fraction = 0.0
     speed: NonNegativeFloat = 0.0
+    one_sided: Share = 0.0  # Of real sequences, in tuning.
 
 
 @settings

@@ -105,6 +105,8 @@ def test_the_tuned_export_has_the_new_rooms_card_and_radius(tuned, stream_export
     assert card.training.points_per_frame == pytest.approx(ROOM.lengths[:80:4].mean(), abs=0.06)
     assert card.training != old.training
     assert evaluate(run, "validation")["radius"]["coverage"] >= 0.85
+    margins = [m.calibration.stranger.numpy() for m in (load_starting_model(run), load_model(run))]
+    assert (margins[1] >= margins[0]).all()
 
     people = [p for _, p in w2b_tf.load(version, runtime="litert").predict(ROOM)]
     gaps = [
