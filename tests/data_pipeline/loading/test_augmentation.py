@@ -4,6 +4,7 @@ import tensorflow as tf
 from data_pipeline.loading.augmentation import hide_one_side
 
 
+def test_hiding_one_side_moves_the_cloud_and_keeps_only_the_roots_label():
     batch = {
         "points": tf.constant(cloud),
         "joints": tf.ones((40, 2, 5, 3)) * (1, 3, 0),
