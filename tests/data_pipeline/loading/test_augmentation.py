@@ -5,6 +5,7 @@ from data_pipeline.loading.augmentation import hide_one_side
 
 
 def test_hiding_one_side_moves_the_cloud_and_keeps_only_the_roots_label():
+    cloud = np.random.default_rng(0).normal((1, 3, 0, 0), 0.4, (40, 2, 200, 4)).astype("f")
     batch = {
         "points": tf.constant(cloud),
         "joints": tf.ones((40, 2, 5, 3)) * (1, 3, 0),
