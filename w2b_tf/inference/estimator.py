@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
-import data_pipeline
 from data_pipeline.captures.convention import Convention
 from data_pipeline.captures.faults import Known
+from data_pipeline.captures.formats import open_capture
 from data_pipeline.captures.sense import StreamCheck
 from data_pipeline.channels import Channels, Selection
 from data_pipeline.errors import InputError
@@ -168,7 +169,7 @@ class Estimator:
     def predict(self, recording: Recording | StrPath) -> Iterator[tuple[Frame, list[Person]]]:
         """Each frame of a recording, or of the capture at a path, with whoever is seen in it."""
         if not isinstance(recording, Recording):
-            recording = data_pipeline.read(recording)
+            recording = open_capture(Path(recording), Options())
         channels = Channels(recording.channels, recording.intensity)
         # A capture was judged whole when it was read, and a data set's reader knows its axes.
         is_judged = bool(recording.format or recording.poses)

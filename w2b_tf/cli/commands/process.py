@@ -15,6 +15,7 @@ from data_pipeline.errors import InputError
 from data_pipeline.heatmaps.geometry import CAMERA, VIEWS, View
 from data_pipeline.heatmaps.mmvr_files import Origin
 from data_pipeline.io.files import check_targets, require_unused
+from data_pipeline.io.progress import progress
 from w2b_tf.cli.commands.inspect import format_description
 from w2b_tf.cli.flags.raw import CAPTURE_HELP, FLIPS, add_raw_flags, open_raw
 from w2b_tf.cli.flags.reading import finite_positive
@@ -176,9 +177,7 @@ def _make_points(flags: Namespace, captures: dict[View, RawCapture]) -> tuple[di
 
 
 def _with_progress(frames: Iterable[T], numbers: Sequence[int]) -> Iterable[T]:
-    from tqdm import tqdm
-
-    return tqdm(frames, "process", len(numbers), leave=False, disable=None, unit=" frames")
+    return progress(frames, len(numbers), "frames", "process")
 
 
 def _describe(capture: RawCapture) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from absl import logging
 from data_pipeline.errors import InputError
 from data_pipeline.formats import read_and_describe, read_motion
 from data_pipeline.io.files import check_targets
+from data_pipeline.io.progress import progress
 from data_pipeline.mocap.formats import motion_format
 from data_pipeline.records import Recording
 from data_pipeline.store import manifest
@@ -113,8 +114,6 @@ def _read(flags: Namespace) -> Recording:
 
 
 def _clip(recording: Recording, flags: Namespace) -> "Clip":
-    from tqdm import tqdm
-
     from w2b_tf.viz.moments import make_clip, stretch
 
     seconds = flags.seconds or (LONGEST_GIF_S if flags.out else math.inf)
@@ -129,8 +128,10 @@ def _clip(recording: Recording, flags: Namespace) -> "Clip":
     except InputError as error:
         raise InputError(f"{error} To see only the points, add --no_model.") from error
     # From the first frame even with --start, so that ids and poses are those of `predict`.
-    with tqdm(seen, "Predicting", frames.stop, leave=False, disable=None, unit=" frames") as bar:
-        clip = make_clip(recording, frames, estimator.card.skeleton, bar)
+    skeleton = estimator.card.skeleton
+    clip = make_clip(
+        recording, frames, skeleton, progress(seen, frames.stop, "frames", "Predicting")
+    )
     if not any(moment.people for moment in clip.moments):
         logging.info("The model found nobody in these frames.")
     return clip

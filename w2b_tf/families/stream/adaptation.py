@@ -53,10 +53,8 @@ class AdaptationStage(StreamLocalizationStage):
         self.loss_weights |= {"mirror": 0.5, "place": 0.3, "kept": 0.5}
 
     def _compare(self, predicted: Batch, batch: Batch, training: bool) -> Measures:
-        measures, weights = (
-            super()._compare(predicted, batch, training),
-            batch["unlabelled_weights"],
-        )
+        measures = super()._compare(predicted, batch, training)
+        weights = batch["unlabelled_weights"]
         if training:
             other = tf.stop_gradient(mirrored_pose(self.model, batch))
             measures.losses["mirror"] = Mean.of(length(predicted["pose"] - other), weights)

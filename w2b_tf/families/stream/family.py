@@ -87,22 +87,19 @@ class StreamFamily(PoseFamily):
 
     def make_stage(self, name: str, model: Any, data: Any, recipe: StreamRecipe) -> Stage:
         from w2b_tf.families.stream import calibration_stage, sequence_stages, tokenizer_stages
+        from w2b_tf.families.stream.adaptation import AdaptationStage
         from w2b_tf.families.stream.tuning_stage import StreamTuningStage
 
         if name == "radar_tokenizer":
             return tokenizer_stages.FrameStage(model, data, recipe.radar_tokenizer)
         if name == "body_tokenizer":
             return tokenizer_stages.StreamBodyStage(model, data, recipe.body_tokenizer)
-        if recipe.tuning and recipe.adapts:
-            from w2b_tf.families.stream.adaptation import AdaptationStage
-
-            return AdaptationStage(model, data, recipe.tuning, recipe.variation)
         localizes = name == "translator" and recipe.translator.localize
         stage = {
             "translator": sequence_stages.StreamTranslatorStage,
             "localization": sequence_stages.StreamLocalizationStage,
             "calibration": calibration_stage.CalibrationStage,
-            "tuning": StreamTuningStage,
+            "tuning": AdaptationStage if recipe.adapts else StreamTuningStage,
         }["localization" if localizes else name]
         return stage(model, data, getattr(recipe, name), recipe.variation)
 

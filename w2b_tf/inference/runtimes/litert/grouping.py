@@ -1,9 +1,10 @@
-"""`models.grouping` and `models.frames` for runtimes without TensorFlow."""
+"""`models.grouping` for runtimes without TensorFlow."""
 
 import numpy as np
 
 from data_pipeline.windows import LARGEST_VALUE, Arrays
 from w2b_tf.inference.card import Card
+from w2b_tf.inference.runtimes.litert.points import choose, usable_points
 from w2b_tf.ops import numpy as ops
 
 
@@ -12,12 +13,7 @@ def group_windows(card: Card, windows: Arrays) -> tuple[Arrays, np.ndarray]:
     how = card.grouping
     assert how
     columns, kept = _merged(card, windows)
-    totals = kept.sum(axis=1)
-    valid = totals > 0
-    counts, slots = totals[valid, None], np.arange(how.max_points)
-    # Too many points are thinned evenly. Too few are followed by copies of the last.
-    ranks = np.minimum(slots * np.maximum(counts, how.max_points) // how.max_points, counts - 1)
-    chosen = np.flatnonzero(kept)[ranks + (counts.cumsum(axis=0) - counts)]
+    valid, (chosen, present) = kept.sum(axis=1) > 0, choose(kept, how.max_points)
     cloud = columns.reshape(len(columns), -1).take(chosen, axis=1)
 
     row = card.channels.index("intensity") if "intensity" in card.channels else None
@@ -26,14 +22,14 @@ def group_windows(card: Card, windows: Arrays) -> tuple[Arrays, np.ndarray]:
     cloud[:3] -= np.array(how.origin, np.float32)[:, None, None]
     cloud[3 : len(card.channels)] /= np.array(how.attribute_scales, np.float32)[:, None, None]
 
-    lengths, points = np.minimum(counts[:, 0], how.max_points), np.stack(tuple(cloud), axis=-1)
+    lengths, points = present.sum(axis=1), np.stack(tuple(cloud), axis=-1)
     patches, centres = ops.group(points, how.patches, how.patch_points, lengths, threads=1)
     values = np.concatenate([cloud[:3], cloud[row : row + 1] if row else np.ones_like(cloud[:1])])
     return {
         "patches": patches,
         "centres": centres,
         "present": (np.arange(how.patches) < lengths[:, None]).astype(np.float32),
-        "statistics": _statistics(values, (slots < counts).astype(np.float32)),
+        "statistics": _statistics(values, present.astype(np.float32)),
     }, valid
 
 
@@ -42,16 +38,13 @@ def _merged(card: Card, windows: Arrays) -> tuple[np.ndarray, np.ndarray]:
     points, lengths, time_s = windows["points"], windows["lengths"], windows["time_s"]
     count, frames, capacity, _ = points.shape
     columns = points.transpose(3, 0, 1, 2).copy()  # NumPy is slow along a short last axis.
-    sizes, given = np.abs(columns), np.arange(capacity) < lengths[..., None]
-    with np.errstate(over="ignore"):
-        kept, size = given & (sizes[:3].sum(axis=0) > 1e-8), sizes.sum(axis=0)
-    sound = ((size < LARGEST_VALUE) | ~given).all(axis=2) & (lengths >= 0) & (lengths <= capacity)
-    is_timed = np.abs(time_s) < LARGEST_VALUE
-    kept &= (sound & (is_timed | (lengths == 0))).all(axis=1)[:, None, None]
+    kept, sound = usable_points(points, lengths, time_s)
+    kept &= sound[..., None].all(axis=1, keepdims=True)
     if card.crop_box:
         low, high = np.array(card.crop_box, np.float32)[..., None, None, None]
         kept &= ((columns[:3] >= low) & (columns[:3] <= high)).all(axis=0)
     if card.grouping and card.grouping.age:
+        is_timed = np.abs(time_s) < LARGEST_VALUE
         ages = np.where(is_timed, -time_s, 0) * np.float32(card.frame_rate / frames)
         columns = np.concatenate([columns, np.repeat(ages[None, ..., None], capacity, axis=3)])
     shape = count, frames * capacity

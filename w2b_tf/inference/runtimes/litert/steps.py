@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipeline.windows import LARGEST_VALUE, Arrays
+from data_pipeline.windows import Arrays
 from w2b_tf.inference.card import Streaming
 from w2b_tf.inference.runtimes import in_turn, joined
 from w2b_tf.inference.runtimes.litert.interpreter import load_networks
+from w2b_tf.inference.runtimes.litert.points import choose, usable_points
 
 
 class StatefulSteps:
@@ -50,22 +51,12 @@ def _capped(frames: Arrays, most: int) -> tuple[Arrays, np.ndarray]:
     """`models.frames.cap_frames`, padded to `most`, and which frames are sound."""
     frames = dict(frames)
     points, lengths, elapsed_s = frames["points"], frames.pop("lengths"), frames["elapsed_s"]
-    count, capacity, channels = points.shape
-    given = np.arange(capacity) < lengths[:, None]
-    sizes = np.abs(points.transpose(2, 0, 1), order="C")  # NumPy is slow along a short last axis.
-    sound = (lengths >= 0) & (lengths <= capacity)
-    sound &= (lengths == 0) | (np.abs(elapsed_s) < LARGEST_VALUE)
-    sound &= ((sizes.sum(axis=0, dtype=float) < LARGEST_VALUE) | ~given).all(axis=1)
-    kept = given & sound[:, None] & (sizes[:3].sum(axis=0) > 1e-8)
-
-    counts, slots = kept.sum(axis=1, keepdims=True), np.arange(most)
-    present, firsts = slots < counts, counts.cumsum(axis=0) - counts
-    chosen = np.flatnonzero(kept)[(firsts + slots * np.maximum(counts, most) // most)[present]]
-    padded = np.zeros((count, most, channels), np.float32)
-    padded[present] = points.reshape(-1, channels).take(chosen, axis=0)
-    elapsed_s = np.where(present[:, 0], elapsed_s, 0).astype(np.float32)
-    return frames | {
-        "points": padded,
-        "present": present.astype("f"),
-        "elapsed_s": elapsed_s,
-    }, sound
+    kept, sound = usable_points(points, lengths, elapsed_s)
+    kept &= sound[:, None]
+    filled, (chosen, own) = kept.any(axis=1), choose(kept, most)
+    present = np.zeros((len(points), most), bool)
+    present[filled] = own
+    padded = np.zeros((*present.shape, points.shape[2]), np.float32)
+    padded[present] = points.reshape(-1, points.shape[2]).take(chosen[own], axis=0)
+    frames |= {"points": padded, "present": present.astype(np.float32)}
+    return frames | {"elapsed_s": np.where(filled, elapsed_s, 0).astype(np.float32)}, sound
