@@ -104,9 +104,9 @@ def test_chamfer_refuses_bad_input(other):
 
 
 def test_python_runs_on_while_a_kernel_does():
-    points = np.random.default_rng(0).normal(size=(1, 50_000, 3)).astype("f")
+    points = np.random.default_rng(0).normal(size=(50, 50_000, 3)).astype("f")
     kernel = ops._runner(threads=1).farthest_point_sample
-    worker = threading.Thread(target=kernel, args=(points, np.int32([50_000]), 10_000))
+    worker = threading.Thread(target=kernel, args=(points, np.int32([50_000] * 50), 10_000))
     worker.start()
     turns = 0
     while worker.is_alive():
